@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 import pytest
 from hypothesis import settings
 
-from branchlab._tuning import raise_collection_threshold
+from branchlab._utils.tuning import raise_collection_threshold
 
 raise_collection_threshold()
 matplotlib.use("agg")

@@ -14,7 +14,9 @@ from joblib import Parallel, delayed
 
 import branchlab as bl
 from branchlab.datasets.unbranched import SHAPES
-from branchlab.finder import calibration, clusters, forks
+from branchlab.finder import calibration
+from branchlab.finder.clusters import clustering as clusters
+from branchlab.finder.skeleton import forks
 
 VALLEY_MARGIN = 0.5  # By which the valley thresholds are lowered.
 FORK_LEVEL = 0.025  # Of each of the two fork tests, at alpha = 0.05.

@@ -13,8 +13,8 @@ import pandas as pd
 from public_datasets import list_datasets
 
 import branchlab as bl
-from branchlab._config import read_yaml
-from branchlab.plots.ranking import format_algorithm_names
+from branchlab._utils.config import read_yaml
+from branchlab.study.figures.ranking import format_algorithm_names
 from branchlab.study.leaderboard import Leaderboard, find_significant_losses
 
 FINDER = "BranchFinder"

@@ -10,7 +10,7 @@ from numpydoc.validate import validate
 
 import _plotting
 import branchlab as bl
-from branchlab._config import read_yaml
+from branchlab._utils.config import read_yaml
 
 ROOT = Path(__file__).parents[1]
 

@@ -4,7 +4,6 @@ from . import plots as plots
 from . import tl as tl
 from . import workspace as workspace
 from .analysis.pipeline import analyze as analyze
-from .analysis.trends import compute_trends as compute_trends
 from .datasets.branched import make_branches as make_branches
 from .datasets.branched import make_clusters as make_clusters
 from .datasets.branched import make_tree as make_tree
@@ -38,5 +37,6 @@ from .study.trees import score_trees as score_trees
 from .sweeps.api import sweep as sweep
 from .sweeps.membership import branch_membership as branch_membership
 from .tables.read import read_table as read_table
+from .trajectory.trends import compute_trends as compute_trends
 
 __version__: str

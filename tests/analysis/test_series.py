@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from branchlab._paths import get_resource_directory
+from branchlab._utils.paths import get_resource_directory
 from branchlab.analysis.series import detect_series
 
 SEEDS = range(10)

@@ -7,8 +7,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.stats import ks_2samp, spearmanr
 
-from branchlab.finder.copula import sample_gaussian_copula
-from branchlab.finder.sampling import find_distinct_rows
+from branchlab._utils.sampling import find_distinct_rows
+from branchlab.finder.skeleton.copula import sample_gaussian_copula
 from branchlab.hierarchy.neighbors import build_reachability_tree, find_neighbors
 
 

@@ -12,7 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 import branchlab as bl
-from branchlab._paths import get_resource_directory
+from branchlab._utils.paths import get_resource_directory
 from branchlab.cli import app
 from branchlab.hierarchy.roots import find_branch_roots
 from branchlab.workspace import analysis_run, precompilation

@@ -14,7 +14,7 @@ import pytest
 from distributed import LocalCluster
 
 import branchlab as bl
-from branchlab.store import parquet
+from branchlab.study.store import parquet
 
 DATASET_COUNT = 24
 

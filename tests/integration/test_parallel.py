@@ -7,7 +7,7 @@ import sys
 import joblib
 import pytest
 
-from branchlab._parallel import map_with_processes
+from branchlab._utils.parallel import map_with_processes
 
 
 def test_worker_runs_exit_handlers_of_preloaded_libraries(tmp_path):
@@ -16,7 +16,7 @@ def test_worker_runs_exit_handlers_of_preloaded_libraries(tmp_path):
         "import atexit, os, pathlib\natexit.register(lambda: pathlib.Path(f'exited-{os.getpid()}').touch())\n"
     )
     code = (
-        "import os; from branchlab._parallel import map_with_processes;"
+        "import os; from branchlab._utils.parallel import map_with_processes;"
         "print(*map_with_processes(lambda _: os.getpid(), [0], 2, preload='json'))"
     )
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
@@ -40,7 +40,7 @@ def test_orphaned_worker_exits_although_getppid_is_constant():
     # The monitored process is not the worker's parent, so os.getppid() never changes, as on Windows.
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as monitored:
         code = (
-            "from branchlab._parallel import _initialize_worker;"
+            "from branchlab._utils.parallel import _initialize_worker;"
             f"_initialize_worker({monitored.pid}, 'json'); print(flush=True); input()"
         )
         with subprocess.Popen(

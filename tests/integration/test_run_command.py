@@ -177,7 +177,7 @@ def test_notebooks_share_no_variables_or_plot_settings(tmp_path):
 
 def test_progress_bar_leaves_no_widget_or_text_in_saved_notebook():
     code = (
-        "import time\nfrom branchlab._progress import create_progress_bar\n"
+        "import time\nfrom branchlab._utils.progress import create_progress_bar\n"
         "bar = create_progress_bar(2, 'step')\ntime.sleep(1.1)\nbar.update();"
     )
     notebook = nbformat.v4.new_notebook(
@@ -209,7 +209,7 @@ def test_analysis_imports_neither_plugin_loader_nor_process_pool(tmp_path):
     )
     modules = set(run_process(sys.executable, "-c", code, cwd=tmp_path).stdout.split())
     assert "branchlab.report.page" in modules
-    assert not {"branchlab._plugins", "branchlab._parallel", "branchlab.study"} & modules
+    assert not {"branchlab._utils.plugins", "branchlab._utils.parallel", "branchlab.study"} & modules
 
 
 def test_bug_in_notebook_shows_traceback(tmp_path):

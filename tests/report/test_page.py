@@ -15,7 +15,7 @@ from reference import BLOB, MARKUP, THREE_ARMS
 from sample_analyses import CLASS_PREFIX, analyze_many_groups
 
 import branchlab as bl
-from branchlab._paths import get_resource_directory
+from branchlab._utils.paths import get_resource_directory
 from branchlab.analysis import comparison
 from branchlab.report import sections
 from branchlab.report.page import Report

@@ -12,7 +12,7 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score
 
 import branchlab as bl
-from branchlab._plugins import compute_fingerprint
+from branchlab._utils.plugins import compute_fingerprint
 from branchlab.baselines.presets import BUILT_IN_ALGORITHMS
 from branchlab.study.families import FAMILIES
 from branchlab.study.leaderboard import find_significant_losses, select_held_out_fits

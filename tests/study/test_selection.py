@@ -8,7 +8,7 @@ from sklearn.cluster import AgglomerativeClustering
 
 import _plotting as plot
 import branchlab as bl
-from branchlab.store.schema import KEY_COLUMNS, DatasetKey
+from branchlab.study.store.schema import KEY_COLUMNS, DatasetKey
 
 ALGORITHMS = bl.Study(**SMALL_STUDY).algorithms
 X = bl.make_star(18, 0.1, points_per_arm=20, random_state=0)[0]

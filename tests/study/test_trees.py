@@ -14,8 +14,8 @@ import _plotting as plot
 import branchlab as bl
 from branchlab.baselines.trees import build_trees
 from branchlab.metrics.ranks import compute_rank_agreement
-from branchlab.plots.tree_scores import TREE_COLORS
-from branchlab.report.tree_findings import describe_agreement, describe_correlations, describe_purity
+from branchlab.study.figures.tree_scores import TREE_COLORS
+from branchlab.study.prose.trees import describe_agreement, describe_correlations, describe_purity
 from branchlab.study.trees import score_study_trees, score_trees
 
 X, y = bl.make_star(18, 0.2, random_state=0)

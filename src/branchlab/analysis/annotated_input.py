@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from branchlab._validation import check_real_array
+from branchlab._utils.transforms import MAX_DIMENSION
+from branchlab._utils.validation import check_real_array
 from branchlab.analysis.expression import (
     Expression,
     Reduction,
@@ -14,7 +15,6 @@ from branchlab.analysis.expression import (
 )
 from branchlab.analysis.options import AnalysisOptions
 from branchlab.errors import ParameterError, TableError
-from branchlab.finder.transforms import MAX_DIMENSION
 from branchlab.tables.read import is_annotated, open_annotated_matrix
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
-from branchlab._progress import create_progress_bar
-from branchlab._sampling import sample_rows
+from branchlab._utils.progress import create_progress_bar
+from branchlab._utils.sampling import sample_rows
 from branchlab.analysis.external_validation import compute_agreement
 from branchlab.baselines.algorithms import Algorithm
 from branchlab.baselines.planning import create_plan

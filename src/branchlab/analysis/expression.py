@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from branchlab._formatting import format_list
+from branchlab._utils.formatting import format_list
+from branchlab._utils.transforms import MAX_DIMENSION
 from branchlab.analysis.scaling import find_count_columns
 from branchlab.errors import TableError
-from branchlab.finder.transforms import MAX_DIMENSION
 from branchlab.tables.annotated import AnnotatedMatrix, Matrix
+from branchlab.tables.matrices import convert_to_dense
 
 MAX_EXPRESSION_ROWS = 20_000  # Markers and trends are computed from a sample of about this many rows.
 MIN_GROUP_ROWS = 200  # That sample keeps about this many rows of each group, or all of a smaller one.
@@ -128,15 +129,3 @@ def load_expression(
     return Expression(
         normalize_counts(matrix, target_sum), data.read_gene_names(layer), rows, layer, target_sum
     )
-
-
-def select_varying_columns(values: Matrix, names: list[str]) -> tuple[Matrix, list[str]]:
-    """Drop the columns that are constant, or that have a missing or infinite value."""
-    low, high = (convert_to_dense(extreme).ravel() for extreme in (values.min(axis=0), values.max(axis=0)))
-    indices = np.flatnonzero((low < high) & np.isfinite(low) & np.isfinite(high))
-    return values if len(indices) == len(names) else values[:, indices], [names[index] for index in indices]
-
-
-def convert_to_dense(matrix: Matrix) -> np.ndarray:
-    """Convert a small part of a matrix, such as one column, to an array."""
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

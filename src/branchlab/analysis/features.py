@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from branchlab._formatting import format_count
-from branchlab._validation import MAX_ABS_VALUE
+from branchlab._utils.formatting import format_count
+from branchlab._utils.validation import MAX_ABS_VALUE
 from branchlab.analysis.expression import Reduction
 from branchlab.analysis.options import AnalysisOptions
 from branchlab.analysis.orientation import transpose_frame

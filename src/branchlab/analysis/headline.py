@@ -6,7 +6,7 @@ All other generated prose is in ``report``. The headline is here because it is t
 
 import pandas as pd
 
-from branchlab._formatting import format_count
+from branchlab._utils.formatting import format_count
 from branchlab.analysis.options import AnalysisOptions
 from branchlab.finder.calibration import DETECTABLE_ARM_WIDTHS, VALLEY_LEVEL
 

@@ -7,8 +7,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from branchlab._formatting import format_count, format_list
-from branchlab._sampling import sample_rows
+from branchlab._utils.formatting import format_count, format_list
+from branchlab._utils.sampling import sample_rows
 from branchlab.errors import TableError
 
 MAX_CELLS = 20_000_000  # Of the sample that is searched.

@@ -12,8 +12,8 @@ from typing import Annotated, Any, NamedTuple, cast
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from branchlab._config import ConfigModel, Integer, Number
-from branchlab._validation import check_alpha, check_choice
+from branchlab._utils.config import ConfigModel, Integer, Number
+from branchlab._utils.validation import check_alpha, check_choice
 
 SCALINGS = ("auto", "raw", "standard", "counts")
 METRICS = ("euclidean", "cosine")  # Importing them from the finder would load scikit-learn for `--help`.

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from branchlab._formatting import format_count, format_list
+from branchlab._utils.formatting import format_count, format_list
 from branchlab.errors import TableError
 
 MIN_COLUMNS = 20  # With fewer, the rows are more likely the observations, even if they are genes.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from branchlab._formatting import format_count
+from branchlab._utils.formatting import format_count
 from branchlab.analysis.annotated_input import inspect_annotated_input
 from branchlab.analysis.features import (
     check_directions,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.special import betainc, chdtrc
 
-from branchlab._sampling import sample_rows
+from branchlab._utils.sampling import sample_rows
 
 MIN_ROWS = 50  # With fewer, the tests would miss most dependence.
 MAX_ROWS = 20_000

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from branchlab._formatting import format_list
-from branchlab._sampling import sample_rows
+from branchlab._utils.formatting import format_list
+from branchlab._utils.sampling import sample_rows
+from branchlab._utils.transforms import MAX_DIMENSION
 from branchlab.analysis.comparison import Comparison, compare_methods
-from branchlab.analysis.expression import Expression, Reduction, select_varying_columns
+from branchlab.analysis.expression import Expression, Reduction
 from branchlab.analysis.external_validation import build_contingency_table, compute_agreement
 from branchlab.analysis.features import (
     check_directions,
@@ -28,15 +29,15 @@ from branchlab.analysis.missing import replace_missing_codes
 from branchlab.analysis.options import AnalysisOptions
 from branchlab.analysis.scaling import ScaledFeatures, ScaledRows
 from branchlab.analysis.series import detect_series
-from branchlab.analysis.trends import Trends, fit_trends, list_forks
 from branchlab.errors import TableError
 from branchlab.finder.estimator import BranchFinder
 from branchlab.finder.locating import RowLocations
 from branchlab.finder.trajectory import Trajectory
-from branchlab.finder.transforms import MAX_DIMENSION
 from branchlab.tables.columns import ColumnRoles, select_columns
 from branchlab.tables.grammar import NOT_AVAILABLE_TOKENS
+from branchlab.tables.matrices import select_varying_columns
 from branchlab.tables.read import is_annotated
+from branchlab.trajectory.trends import Trends, fit_trends, list_forks
 
 RESULT_COLUMNS = ["label", "cluster", "branch", "probability", "position"]
 PSEUDOTIME_COLUMNS = ["pseudotime", "pseudotime_low", "pseudotime_high"]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from branchlab._formatting import format_count, format_list, format_unknown_name
+from branchlab._utils.formatting import format_count, format_list, format_unknown_name
 from branchlab.errors import ParameterError
 from branchlab.tables.names import normalize_text, resolve_names
 

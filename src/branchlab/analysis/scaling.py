@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from branchlab._utils.transforms import MAX_DIMENSION
 from branchlab.errors import InputError, TableError
 from branchlab.finder.estimator import BranchFinder
-from branchlab.finder.transforms import MAX_DIMENSION
 
 # Up to this ratio of standard deviations, standardising changes little, and a second test would only cost power.
 MAX_SIMILAR_STD_RATIO = 1.5

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import field_validator, model_validator
 
-from branchlab._config import ConfigModel, JsonMapping
+from branchlab._utils.config import ConfigModel, JsonMapping
 from branchlab.errors import ParameterError
 from branchlab.sweeps.grid import Setting, describe_setting, expand_grid
 

@@ -3,7 +3,7 @@
 import pkgutil
 from typing import Any
 
-from branchlab._validation import check_known_names
+from branchlab._utils.validation import check_known_names
 from branchlab.baselines.algorithms import Algorithm
 from branchlab.errors import InputError, PluginError
 from branchlab.sweeps.adapter import create_estimator

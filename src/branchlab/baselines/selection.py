@@ -6,7 +6,7 @@ import numpy as np
 from flasc import FLASC
 from hdbscan import HDBSCAN
 
-from branchlab._validation import check_choice
+from branchlab._utils.validation import check_choice
 from branchlab.hierarchy.cache import HierarchyCache
 from branchlab.sweeps.grid import Grid, Setting
 from branchlab.sweeps.plan import SweepPlan

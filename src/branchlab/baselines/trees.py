@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist
 
-from branchlab._sampling import sample_rows
-from branchlab._validation import check_known_names
+from branchlab._utils.sampling import sample_rows
+from branchlab._utils.validation import check_known_names
 from branchlab.baselines.planning import create_plan
 from branchlab.baselines.presets import COMPARED_SETTINGS, PUBLISHED_ALGORITHMS
 from branchlab.errors import InputError

@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from branchlab._tuning import block_unused_grammar_import, skip_final_collection
+from branchlab._utils.tuning import block_unused_grammar_import, skip_final_collection
 from branchlab.cli import analyze, study
 from branchlab.errors import InputError
 

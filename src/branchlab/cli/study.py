@@ -14,7 +14,7 @@ WORKSPACE_HELP = "A directory with notebooks/, data/ and images/."
 PRELOADED_MODULES = (
     "branchlab.workspace.study_parameters",
     "branchlab.sweeps.plan",
-    "branchlab.plots.study_figures",
+    "branchlab.study.figures.stability",
 )
 
 
@@ -73,7 +73,7 @@ def run(
 
 
 def _read_parameter_file(file: Path | None) -> dict[str, Any]:
-    from branchlab._config import read_yaml
+    from branchlab._utils.config import read_yaml
 
     if file is None:
         return {}

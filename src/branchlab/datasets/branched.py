@@ -7,7 +7,7 @@ any number of points, and ``noise_ratio=0`` traces them.
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from branchlab._validation import check_integer, check_real
+from branchlab._utils.validation import check_integer, check_real
 from branchlab.datasets.noise import Seed, add_noise_and_shuffle, compute_noise_std, sample_orthonormal_basis
 
 _VERTEX_POSITIONS = np.linspace(

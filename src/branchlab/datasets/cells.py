@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from branchlab._validation import check_integer
+from branchlab._utils.validation import check_integer
 from branchlab.datasets.noise import Seed
 
 GENES_PER_PROGRAM = 30

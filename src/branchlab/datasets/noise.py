@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from branchlab._validation import check_integer, check_real
+from branchlab._utils.validation import check_integer, check_real
 from branchlab.errors import ParameterError
 
 Seed = int | np.random.Generator | np.random.RandomState | None

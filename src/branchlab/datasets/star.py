@@ -4,7 +4,7 @@ from numbers import Real
 
 import numpy as np
 
-from branchlab._validation import check_integer
+from branchlab._utils.validation import check_integer
 from branchlab.datasets.noise import Seed, compute_noise_std
 from branchlab.errors import ParameterError
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from branchlab._validation import check_choice, check_integer
+from branchlab._utils.validation import check_choice, check_integer
 from branchlab.datasets.noise import Seed, add_noise_and_shuffle, compute_noise_std, sample_orthonormal_basis
 
 SHAPES = ("gaussian", "stretched", "heavy-tailed", "skewed", "disc", "box", "simplex", "arc", "v", "s")

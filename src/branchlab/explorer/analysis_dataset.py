@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import pairwise_distances_argmin
 
-from branchlab._sampling import sample_rows
+from branchlab._utils.sampling import sample_rows
 from branchlab.analysis.comparison import MAX_ROWS
 from branchlab.analysis.result import Analysis
 from branchlab.baselines.algorithms import Algorithm

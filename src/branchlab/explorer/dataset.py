@@ -11,7 +11,7 @@ import sklearn
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from branchlab._validation import check_points, encode_labels
+from branchlab._utils.validation import check_points, encode_labels
 from branchlab.baselines.algorithms import Algorithm
 from branchlab.baselines.planning import create_plan
 from branchlab.baselines.presets import COMPARED_SETTINGS, PUBLISHED_ALGORITHMS, scale_compared_setting
@@ -23,7 +23,7 @@ from branchlab.metrics.matching import match_labels
 from branchlab.plots.points import fit_projection
 from branchlab.plots.projection import Projection, align_rows, compute_bounds
 from branchlab.plots.style import PALETTE
-from branchlab.store.schema import DatasetKey
+from branchlab.study.store.schema import DatasetKey
 from branchlab.sweeps.plan import SweepPlan
 
 ControlValues = Mapping[str, Any]

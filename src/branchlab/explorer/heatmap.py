@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from branchlab._formatting import format_list
+from branchlab._utils.formatting import format_list
 from branchlab.baselines.algorithms import Algorithm
 from branchlab.baselines.presets import PUBLISHED_ALGORITHMS
 from branchlab.explorer.dataset import ControlValues, configure_algorithm
@@ -15,9 +15,9 @@ from branchlab.explorer.views import Panels, View
 from branchlab.plots.names import get_display_name
 from branchlab.plots.points import plot_message
 from branchlab.plots.results import plot_heatmap
-from branchlab.store.store import Store
 from branchlab.study.families import STAR_GENERATOR
 from branchlab.study.results import load_results
+from branchlab.study.store.store import Store
 from branchlab.study.summary import CONDITION_COLUMNS, select_compared_fits, select_first_family
 from branchlab.sweeps.grid import describe_setting
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from branchlab._formatting import format_count, format_p_relation
+from branchlab._utils.formatting import format_count, format_p_relation
 from branchlab.explorer.dataset import FINDER, METHODS, ControlValues, ExplorerDataset
 from branchlab.explorer.markup import Note
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from branchlab._formatting import format_count
+from branchlab._utils.formatting import format_count
 from branchlab.baselines.planning import create_plan
 from branchlab.explorer import notes
 from branchlab.explorer.dataset import FINDER, METHODS, REPEATS, ControlValues, ExplorerDataset

@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-from branchlab._config import to_json_value
-from branchlab._io import write_atomically
-from branchlab._paths import find_workspace
-from branchlab._validation import check_known_names
+from branchlab._utils.config import to_json_value
+from branchlab._utils.io import write_atomically
+from branchlab._utils.paths import find_workspace
+from branchlab._utils.validation import check_known_names
 from branchlab.errors import ParameterError
 from branchlab.explorer import markup
 from branchlab.explorer.batch import build_batch_command

@@ -6,22 +6,23 @@ from typing import NamedTuple
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from branchlab.finder.branching import (
+from branchlab._utils.sampling import draw_rows
+from branchlab._utils.transforms import LinearTransform, fit_subspace
+from branchlab.finder.clusters.links import Link
+from branchlab.finder.model import FinderModel
+from branchlab.finder.sampling import SEARCH_SAMPLE_SIZE
+from branchlab.finder.skeleton.branching import (
     DEFAULT_DIMENSION,
     MIN_ELONGATION,
     RESAMPLE_FRACTION,
     compute_elongation,
 )
-from branchlab.finder.copula import sample_gaussian_copula
-from branchlab.finder.fitting import Projection, finalize_fit, fit_skeleton, project_points
-from branchlab.finder.forks import ForkTest, compute_path_evidence
-from branchlab.finder.links import Link
-from branchlab.finder.model import FinderModel
-from branchlab.finder.proposals import MIN_BRANCH_SIZE, trace_path
-from branchlab.finder.sampling import SEARCH_SAMPLE_SIZE, draw_rows
-from branchlab.finder.search import MIN_TIP_CLEARANCE, SearchResult, compare_with_star
-from branchlab.finder.skeleton import Skeleton
-from branchlab.finder.transforms import LinearTransform, fit_subspace
+from branchlab.finder.skeleton.copula import sample_gaussian_copula
+from branchlab.finder.skeleton.fitting import Projection, finalize_fit, fit_skeleton, project_points
+from branchlab.finder.skeleton.forks import ForkTest, compute_path_evidence
+from branchlab.finder.skeleton.geometry import Skeleton
+from branchlab.finder.skeleton.proposals import MIN_BRANCH_SIZE, trace_path
+from branchlab.finder.skeleton.search import MIN_TIP_CLEARANCE, SearchResult, compare_with_star
 
 _MIN_GROUP_SAMPLE_SIZE = 100  # Rows of each group in the sample, so that a rare arm holds its nodes.
 _NULL_SAMPLE_RATIO = 4  # Rows of the copula sample per tested row.

@@ -6,15 +6,15 @@ from statistics import median_low
 
 import numpy as np
 
-from branchlab._progress import create_progress_bar
-from branchlab._threads import map_in_threads
-from branchlab.finder.branching import Branching, BranchSearch
-from branchlab.finder.clusters import Clustering
+from branchlab._utils.progress import create_progress_bar
+from branchlab._utils.threads import map_in_threads
+from branchlab.finder.clusters.clustering import Clustering
+from branchlab.finder.clusters.links import Link, relabel_links
 from branchlab.finder.graph import label_components
 from branchlab.finder.landmarks import group_rows
-from branchlab.finder.links import Link, relabel_links
 from branchlab.finder.model import FinderModel
 from branchlab.finder.sampling import SEARCH_SAMPLE_SIZE
+from branchlab.finder.skeleton.branching import Branching, BranchSearch
 
 # A continuum's clusters have an SD along its skeleton of at least this many widths. Blobs have about 1.
 _MIN_CLUSTER_ELONGATION = 1.5

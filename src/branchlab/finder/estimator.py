@@ -11,18 +11,19 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from branchlab._threads import get_threadpool_controller
-from branchlab._validation import check_alpha, check_choice, check_integer
+from branchlab._utils.sampling import draw_rows, find_distinct_rows
+from branchlab._utils.threads import get_threadpool_controller
+from branchlab._utils.transforms import fit_table_transform, normalize_rows
+from branchlab._utils.validation import check_alpha, check_choice, check_integer
 from branchlab.errors import InputError, ParameterError
 from branchlab.finder import tables
-from branchlab.finder.clusters import adopt_clusters, create_single_cluster, find_clusters
+from branchlab.finder.clusters.clustering import adopt_clusters, create_single_cluster, find_clusters
 from branchlab.finder.continua import fit_model
 from branchlab.finder.landmarks import group_rows
 from branchlab.finder.model import Labelling
-from branchlab.finder.sampling import SEARCH_SAMPLE_SIZE, draw_rows, find_distinct_rows
+from branchlab.finder.sampling import SEARCH_SAMPLE_SIZE
 from branchlab.finder.ties import dither_rows
 from branchlab.finder.trajectory import Trajectory, TrajectorySource, infer_trajectory
-from branchlab.finder.transforms import fit_table_transform, normalize_rows
 
 MAX_BRANCH_COUNT = 100
 MAX_CLUSTER_COUNT = 2000  # Of given clusters. More are nearly always identifiers or measurements.

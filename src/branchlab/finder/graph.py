@@ -6,11 +6,13 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from branchlab._numba import compile_kernel
+from branchlab._utils.numba import compile_kernel
 from branchlab.hierarchy.neighbors import Neighbors, build_reachability_tree, find_neighbors
 
 NEIGHBOR_COUNT = 10
 MIN_CLUSTER_SIZE = 5
+# Of a saddle to the median core radius, below which two groups touch. Two planar Gaussians do up to 5.5 SDs apart.
+TOUCHING_HEIGHT_RATIO = 2.0
 
 
 class NeighborGraph(NamedTuple):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from branchlab._threads import map_in_threads
+from branchlab._utils.threads import map_in_threads
 from branchlab.finder.sampling import OUTLIER_RADIUS_RATIO, SEARCH_SAMPLE_SIZE
 from branchlab.hierarchy.neighbors import find_neighbors
 

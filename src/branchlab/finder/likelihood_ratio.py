@@ -6,7 +6,7 @@ or 0 if the window that should be sparse is the denser. Both the valley test and
 
 import numpy as np
 
-from branchlab._numba import compile_kernel
+from branchlab._utils.numba import compile_kernel
 
 # A profile has three equal parts: before the first side's median, between the medians, after the second's.
 _PROFILE_BINS = 36

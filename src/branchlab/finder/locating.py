@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from branchlab._threads import map_in_threads
-from branchlab.finder.fitting import project_points
+from branchlab._utils.threads import map_in_threads
+from branchlab._utils.transforms import LinearTransform
 from branchlab.finder.rooting import RootedTree
-from branchlab.finder.transforms import LinearTransform
+from branchlab.finder.skeleton.fitting import project_points
 
 _INTERVAL_LEVEL = 0.95
 # The normal quantile of that level, for the difference of two positions: the row's and the root's.

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from branchlab.finder.branching import Branching
+from branchlab._utils.transforms import CHUNK_SIZE
+from branchlab.finder.clusters.links import Link
 from branchlab.finder.landmarks import Landmarks, group_rows
-from branchlab.finder.links import Link
 from branchlab.finder.sampling import OUTLIER_RADIUS_RATIO
-from branchlab.finder.transforms import CHUNK_SIZE
+from branchlab.finder.skeleton.branching import Branching
 
 # Sparse points within this fraction of a branch's length past its tip belong to it.
 _MAX_TIP_OVERSHOOT = 1 / 3

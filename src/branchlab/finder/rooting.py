@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from branchlab._threads import map_in_threads
-from branchlab.finder.fitting import Projection, project_points
-from branchlab.finder.skeleton import Skeleton
+from branchlab._utils.threads import map_in_threads
+from branchlab.finder.skeleton.fitting import Projection, project_points
+from branchlab.finder.skeleton.geometry import Skeleton
 
 # The stretch from the root to a tip of its own path is no lineage if it is shorter than this many
 # widths, or than this fraction of that path. The root is then at that tip, up to noise.

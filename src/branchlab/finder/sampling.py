@@ -17,26 +17,6 @@ _EXTREME_JUMPS = np.full(_MAX_REPLICATE_COUNT - 1, 50), 0.2
 _CLUMP_RADIUS_MARGIN = 1.5
 
 
-def find_distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the index of one copy of each distinct row in lexical order, and the inverse of that list."""
-    order = np.argsort(X[:, 0])
-    is_first = np.ones(len(X), bool)
-    is_tied = np.diff(X[order, 0]) == 0
-    tied = np.flatnonzero(np.append(is_tied, False) | np.append(False, is_tied))
-    order[tied] = order[tied][np.lexsort(X[order[tied]].T[::-1])]
-    is_first[tied[1:]] = False
-    for column in X.T:
-        is_first[tied[1:]] |= np.diff(column[order[tied]]) != 0
-    inverse = np.empty(len(X), np.int64)
-    inverse[order] = np.cumsum(is_first) - 1
-    return order[is_first], inverse
-
-
-def draw_rows(rows: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Return all of ``rows``, or a random ``size`` of them if there are more."""
-    return rows if len(rows) <= size else rows[rng.choice(len(rows), size, replace=False)]
-
-
 def select_independent_rows(points: np.ndarray) -> tuple[np.ndarray, Neighbors]:
     """Return the indices of the points that are neither replicates nor outliers, and their neighbours."""
     rows, neighbors = select_originals(points)

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from branchlab.finder.branching import MAX_TESTED_ROWS
 from branchlab.finder.calibration import DETECTABLE_ARM_SIZE, DETECTABLE_ARM_WIDTHS
-from branchlab.finder.links import Link
+from branchlab.finder.clusters.links import Link
 from branchlab.finder.model import FinderModel
+from branchlab.finder.skeleton.branching import MAX_TESTED_ROWS
 
 _MAX_EVIDENCE = 700  # Beyond this, the p-value would underflow to 0.
 

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from branchlab._utils.sampling import draw_rows
 from branchlab.finder.graph import MIN_CLUSTER_SIZE, NEIGHBOR_COUNT, compute_core_radii
-from branchlab.finder.sampling import OUTLIER_RADIUS_RATIO, SEARCH_SAMPLE_SIZE, draw_rows
+from branchlab.finder.sampling import OUTLIER_RADIUS_RATIO, SEARCH_SAMPLE_SIZE
 from branchlab.hierarchy.neighbors import find_neighbors
 
 _MAX_GAP_RATIO = 2  # A gap over this multiple of the step beside it is a real gap, and is not filled.

@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from branchlab._progress import create_progress_bar
-from branchlab._threads import map_in_threads
+from branchlab._utils.progress import create_progress_bar
+from branchlab._utils.threads import map_in_threads
 from branchlab.errors import ParameterError
 from branchlab.finder.backbone import Backbone, BackboneSearch
-from branchlab.finder.branching import OUTLIER_WIDTHS
-from branchlab.finder.fitting import Projection, project_points
 from branchlab.finder.locating import Locator, RowLocations
 from branchlab.finder.model import FinderModel
 from branchlab.finder.rooting import RootedTree, extend_tips, remove_root_stub, root_skeleton
-from branchlab.finder.search import match_groups
-from branchlab.finder.skeleton import Skeleton
+from branchlab.finder.skeleton.branching import OUTLIER_WIDTHS
+from branchlab.finder.skeleton.fitting import Projection, project_points
+from branchlab.finder.skeleton.geometry import Skeleton
+from branchlab.finder.skeleton.search import match_groups
 from branchlab.finder.tables import compute_p_values, create_link_table
 from branchlab.hierarchy.neighbors import find_neighbors
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from branchlab._numba import compile_kernel
+from branchlab._utils.numba import compile_kernel
 from branchlab.hierarchy.tree import Tree
 
 BLOCK_SHIFT = 3  # a block has 2**SHIFT leaves

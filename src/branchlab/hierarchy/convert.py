@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from branchlab._validation import check_real_array
+from branchlab._utils.validation import check_real_array
 from branchlab.errors import InputError
 from branchlab.hierarchy.joined import join_trees
 from branchlab.hierarchy.tree import Tree, merge_tied_nodes

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from branchlab._numba import compile_kernel
+from branchlab._utils.numba import compile_kernel
 from branchlab.hierarchy.tree import Tree
 
 

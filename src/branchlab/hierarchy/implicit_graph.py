@@ -10,7 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import KDTree
 
-from branchlab._numba import compile_kernel
+from branchlab._utils.numba import compile_kernel
 
 LEAF_SIZE = 12
 MAX_DEPTH = 64  # of the balanced k-d tree, and thus of a traversal's stack

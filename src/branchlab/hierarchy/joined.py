@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from branchlab._numba import compile_kernel
+from branchlab._utils.numba import compile_kernel
 from branchlab.hierarchy.ancestors import build_lca_index, find_common_ancestors
 from branchlab.hierarchy.tree import Tree, count_leaves, filter_nodes
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from branchlab._numba import compile_kernel
+from branchlab._utils.numba import compile_kernel
 from branchlab.hierarchy.tree import Tree, build_binary_tree
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from branchlab._numba import compile_kernel
-from branchlab._threads import map_in_threads
+from branchlab._utils.numba import compile_kernel
+from branchlab._utils.threads import map_in_threads
 
 _TASK_SIZE = 20_000_000  # Multiplications per thread task, which take a few milliseconds.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2

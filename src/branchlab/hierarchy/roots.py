@@ -6,7 +6,7 @@ rounding then selects the root. The sums therefore use the same order as ``numpy
 
 import numpy as np
 
-from branchlab._numba import compile_kernel
+from branchlab._utils.numba import compile_kernel
 
 
 @compile_kernel

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from branchlab._numba import compile_kernel
-from branchlab._validation import check_integer_array, check_real_array
+from branchlab._utils.numba import compile_kernel
+from branchlab._utils.validation import check_integer_array, check_real_array
 from branchlab.errors import InputError
 from branchlab.hierarchy.tree import Tree, build_binary_tree, count_leaves
 

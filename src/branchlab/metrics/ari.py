@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from branchlab._numba import compile_kernel
-from branchlab._validation import check_points, encode_labels
+from branchlab._utils.numba import compile_kernel
+from branchlab._utils.validation import check_points, encode_labels
 from branchlab.datasets.star import likeliest_arms
 from branchlab.errors import InputError
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from branchlab._numba import compile_kernel
+from branchlab._utils.numba import compile_kernel
 
 
 def compute_group_centroids(X: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from branchlab._validation import check_choice, encode_labels
+from branchlab._utils.validation import check_choice, encode_labels
 from branchlab.errors import InputError
 from branchlab.hierarchy.ancestors import build_lca_index, find_common_ancestors
 from branchlab.hierarchy.convert import as_tree

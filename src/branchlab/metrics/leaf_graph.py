@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from branchlab._validation import check_integer_array, check_real_array
+from branchlab._utils.validation import check_integer_array, check_real_array
 from branchlab.errors import InputError
 
 MODES = ("dissimilarity", "similarity")

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from branchlab._validation import check_choice, check_integer, check_points
+from branchlab._utils.validation import check_choice, check_integer, check_points
 from branchlab.metrics.leaf_graph import MODES
 
 MAX_KD_TREE_COLUMNS = 15  # with more columns, brute force is faster than a k-d tree

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from branchlab.finder.transforms import normalize_rows
+from branchlab._utils.transforms import normalize_rows
 from branchlab.pl.panels import color_cells, create_axes, list_names, read_color_column, show_axes
 from branchlab.plots.projection import check_embedding, create_projection, sample_by_group
 from branchlab.plots.style import hide_frame

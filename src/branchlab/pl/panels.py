@@ -9,12 +9,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 
-from branchlab._formatting import format_unknown_name
-from branchlab.analysis.expression import convert_to_dense, normalize_counts, select_target_sum
+from branchlab._utils.formatting import format_unknown_name
+from branchlab.analysis.expression import normalize_counts, select_target_sum
 from branchlab.errors import ParameterError
 from branchlab.plots.coloring import color_markers
 from branchlab.plots.style import create_figure
 from branchlab.tables.annotated import AnnotatedMatrix
+from branchlab.tables.matrices import convert_to_dense
 from branchlab.tl.trends import select_layer
 
 

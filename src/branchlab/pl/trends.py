@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from branchlab._validation import check_known_names
-from branchlab.analysis.expression import convert_to_dense
+from branchlab._utils.validation import check_known_names
 from branchlab.errors import InputError
 from branchlab.pl.panels import create_axes, list_names, show_axes
 from branchlab.plots.projection import sample_by_group
 from branchlab.plots.style import get_group_colors
 from branchlab.plots.trajectory import assign_lineage_colors, draw_curves, scatter_rows
+from branchlab.tables.matrices import convert_to_dense
 from branchlab.tl import storage
 from branchlab.tl.trends import fit_gene_trends, load_genes
 

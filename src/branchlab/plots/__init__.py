@@ -1,4 +1,4 @@
-"""The theme, the panels, each drawn on an ``ax`` that the caller owns, and the page-sized figures."""
+"""The theme, and the panels that several products share, each drawn on an ``ax`` that the caller owns."""
 
 import lazy_loader
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.lines import Line2D
 
-from branchlab._formatting import format_list, format_unknown_name
+from branchlab._utils.formatting import format_list, format_unknown_name
 from branchlab.errors import InputError
 from branchlab.plots.names import escape_mathtext
 from branchlab.plots.projection import align_rows

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.spatial.distance import cdist
 
-from branchlab._validation import check_real_array
+from branchlab._utils.validation import check_real_array
 from branchlab.errors import InputError
 from branchlab.plots.points import drop_noise, fit_projection
 

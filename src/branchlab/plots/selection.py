@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from branchlab._validation import check_known_names
+from branchlab._utils.validation import check_known_names
 from branchlab.errors import ParameterError
 from branchlab.plots.names import escape_mathtext
 from branchlab.plots.style import PALETTE

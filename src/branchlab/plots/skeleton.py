@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from branchlab._utils.transforms import normalize_rows
 from branchlab.errors import InputError
-from branchlab.finder.transforms import normalize_rows
 from branchlab.plots.coloring import check_color_column, color_markers
 from branchlab.plots.group_labels import plot_group_labels, select_labelled_groups
 from branchlab.plots.projection import Projection, check_embedding, create_projection, sample_by_group

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 
-from branchlab._io import ensure_writable, write_atomically
+from branchlab._utils.io import ensure_writable, write_atomically
 
 TEXT_WIDTH = 13.9 / 2.54  # inches
 DEFAULT_FIGURE_PREFIX = "branch_stability_"

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba_array
 
-from branchlab._validation import check_integer, check_integer_array
+from branchlab._utils.validation import check_integer, check_integer_array
 from branchlab.errors import InputError
 from branchlab.hierarchy.convert import as_tree
 from branchlab.hierarchy.cuts import CondensedTree, Cut, condense_tree, select_segments

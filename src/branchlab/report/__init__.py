@@ -1,1 +1,1 @@
-"""HTML reports, output files and generated prose."""
+"""The HTML report and the output files of an analysis."""

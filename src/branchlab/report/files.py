@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from branchlab._formatting import join_tuples
+from branchlab._utils.formatting import join_tuples
 from branchlab.analysis.result import Analysis
 from branchlab.report.output_directory import OPTIONAL_NAMES, publish_outputs
 from branchlab.tables.write import write_csv

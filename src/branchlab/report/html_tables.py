@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from branchlab._formatting import format_number
+from branchlab._utils.formatting import format_number
 
 # In em. The character widths are those of DejaVu Sans, the widest common system font.
 CHARACTER_WIDTH, BOLD_CHARACTER_WIDTH, SWATCH_WIDTH, CELL_PADDING = 0.64, 0.68, 1.1, 1.2

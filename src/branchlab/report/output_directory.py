@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from branchlab._formatting import format_list
-from branchlab._io import ensure_writable, write_all_atomically
+from branchlab._utils.formatting import format_list
+from branchlab._utils.io import ensure_writable, write_all_atomically
 
 logger = logging.getLogger(__name__)
 

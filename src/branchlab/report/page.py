@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import jinja2
 from numpy.typing import ArrayLike
 
-from branchlab._formatting import format_count, format_number
-from branchlab._validation import check_known_names
+from branchlab._utils.formatting import format_count, format_number
+from branchlab._utils.validation import check_known_names
 from branchlab.analysis.result import Analysis
 from branchlab.plots.projection import check_embedding
 from branchlab.plots.style import format_group_color

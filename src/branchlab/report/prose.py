@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from branchlab._formatting import format_count, format_list, format_p_relation, pluralize, wrap_lines
+from branchlab._utils.formatting import format_count, format_list, format_p_relation, pluralize, wrap_lines
 from branchlab.analysis.expression import describe_normalization
 from branchlab.analysis.headline import MIN_SUPPORT
 from branchlab.analysis.result import Analysis

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from branchlab._formatting import format_list, format_number, format_p_value
+from branchlab._utils.formatting import format_list, format_number, format_p_value
 from branchlab.analysis import comparison
 from branchlab.analysis.result import Analysis
 from branchlab.finder.calibration import VALLEY_LEVEL

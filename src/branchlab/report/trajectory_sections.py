@@ -6,9 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from branchlab._formatting import format_list, format_p_value
+from branchlab._utils.formatting import format_list, format_p_value
 from branchlab.analysis.headline import MIN_SUPPORT
-from branchlab.analysis.trends import Trends
 from branchlab.plots import analysis as panels
 from branchlab.plots.trajectory import assign_lineage_colors, format_lineage
 from branchlab.report import prose
@@ -16,6 +15,7 @@ from branchlab.report.data import Context, ReportData
 from branchlab.report.figures import LARGE_SIZE, MEDIUM_SIZE, SMALL_SIZE, render_figure
 from branchlab.report.html_tables import Cell, create_number_cells, create_table, create_text_cells
 from branchlab.report.typical_rows import select_row_names
+from branchlab.trajectory.trends import Trends
 
 MAX_MEDIUM_FIGURE_LINEAGES = 10
 MAX_LISTED_COLUMNS = 3  # per cell of a table

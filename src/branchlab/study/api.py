@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from branchlab.store.store import Store
 from branchlab.study import runner
 from branchlab.study.config import StudyConfig
 from branchlab.study.results import load_datasets
+from branchlab.study.store.store import Store
 
 
 class Study(StudyConfig):

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from branchlab.store import parquet
-from branchlab.store.schema import KEY_COLUMNS, SCORE_COLUMNS
-from branchlab.store.store import Store
 from branchlab.study.config import StudyConfig
 from branchlab.study.recipes import FitRecipes
+from branchlab.study.store import parquet
+from branchlab.study.store.schema import KEY_COLUMNS, SCORE_COLUMNS
+from branchlab.study.store.store import Store
 from branchlab.sweeps.grid import describe_setting
 
 STORED_COLUMNS = [*KEY_COLUMNS, *SCORE_COLUMNS]

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, model_validator
 
-from branchlab._config import ConfigModel, Integer, Number, UniqueList, create_preset_validator
+from branchlab._utils.config import ConfigModel, Integer, Number, UniqueList, create_preset_validator
 from branchlab.baselines.algorithms import Algorithm
 from branchlab.baselines.presets import BUILT_IN_ALGORITHMS, PUBLISHED_ALGORITHMS
 from branchlab.errors import ParameterError
-from branchlab.store.schema import NO_CONDITION, DatasetKey
 from branchlab.study.families import FAMILIES, AnyFamily, TableFamily
+from branchlab.study.store.schema import NO_CONDITION, DatasetKey
 
 MAX_FITS = 10_000_000
 MAX_DATASETS = 200_000

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from branchlab.baselines.presets import BUILT_IN_ALGORITHMS
-from branchlab.store.schema import KEY_COLUMNS
 from branchlab.study.api import Study
+from branchlab.study.store.schema import KEY_COLUMNS
 from branchlab.study.summary import select_evenly_spaced
 
 FINDER_ALGORITHM = BUILT_IN_ALGORITHMS["BranchFinder"]

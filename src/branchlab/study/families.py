@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from branchlab._config import ConfigModel, Integer, JsonMapping, UniqueList
+from branchlab._utils.config import ConfigModel, Integer, JsonMapping, UniqueList
 from branchlab.datasets.unbranched import SHAPES
 
 STAR_GENERATOR = "branchlab:make_star"

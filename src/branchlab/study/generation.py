@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from branchlab._plugins import load_plugin
-from branchlab._progress import create_progress_bar
-from branchlab._validation import check_known_names, check_points, encode_groups
+from branchlab._utils.plugins import load_plugin
+from branchlab._utils.progress import create_progress_bar
+from branchlab._utils.validation import check_known_names, check_points, encode_groups
 from branchlab.errors import PluginError
-from branchlab.store.partitions import Recipe
-from branchlab.store.schema import Dataset, DatasetKey
-from branchlab.store.store import Store
 from branchlab.study.config import DatasetConfig
 from branchlab.study.families import STAR_GENERATOR, Family, TableFamily
+from branchlab.study.store.partitions import Recipe
+from branchlab.study.store.schema import Dataset, DatasetKey
+from branchlab.study.store.store import Store
 from branchlab.study.table_datasets import draw_subsample, read_labelled_table
 
 MAX_VALUES_PER_FILE = 600_000  # the published study's 1,000 datasets

@@ -10,15 +10,15 @@ import pandas as pd
 from scipy.stats import binomtest
 from threadpoolctl import threadpool_limits
 
-from branchlab._plugins import load_plugin
-from branchlab._progress import create_progress_bar
-from branchlab._validation import check_integer
+from branchlab._utils.plugins import load_plugin
+from branchlab._utils.progress import create_progress_bar
+from branchlab._utils.validation import check_integer
 from branchlab.baselines.planning import create_plan
 from branchlab.errors import ParameterError
-from branchlab.store.schema import KEY_COLUMNS, DatasetKey
-from branchlab.store.store import Store
 from branchlab.study.config import StudyConfig
 from branchlab.study.results import load_fit, load_results
+from branchlab.study.store.schema import KEY_COLUMNS, DatasetKey
+from branchlab.study.store.store import Store
 from branchlab.study.summary import compute_mean_interval, summarize
 from branchlab.sweeps.grid import describe_setting
 from branchlab.sweeps.library_fit import fit_estimator

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from branchlab._plugins import compute_fingerprint
-from branchlab.store.partitions import Recipe, compute_digest, create_recipe
+from branchlab._utils.plugins import compute_fingerprint
 from branchlab.study.config import DatasetConfig, StudyConfig
 from branchlab.study.families import Family, TableFamily
+from branchlab.study.store.partitions import Recipe, compute_digest, create_recipe
 from branchlab.study.table_datasets import compute_table_digest
 
 FitRecipes = dict[str, dict[str, Recipe]]  # by family, then by algorithm

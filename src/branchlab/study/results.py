@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from branchlab.errors import ParameterError, StoreError
-from branchlab.store import parquet
-from branchlab.store.partitions import Partition
-from branchlab.store.schema import KEY_COLUMNS, DatasetKey, convert_results
-from branchlab.store.store import Store
 from branchlab.study.config import DatasetConfig
 from branchlab.study.recipes import create_dataset_recipes
+from branchlab.study.store import parquet
+from branchlab.study.store.partitions import Partition
+from branchlab.study.store.schema import KEY_COLUMNS, DatasetKey, convert_results
+from branchlab.study.store.store import Store
 
 
 @dataclass(frozen=True)

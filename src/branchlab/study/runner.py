@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from branchlab._config import ConfigModel, ProcessCount
-from branchlab._parallel import map_with_dask, map_with_processes
-from branchlab._plugins import compute_fingerprint, load_plugin, serialize_with_plugins
-from branchlab._progress import create_progress_bar
+from branchlab._utils.config import ConfigModel, ProcessCount
+from branchlab._utils.parallel import map_with_dask, map_with_processes
+from branchlab._utils.plugins import compute_fingerprint, load_plugin, serialize_with_plugins
+from branchlab._utils.progress import create_progress_bar
 from branchlab.baselines.presets import PUBLISHED_ALGORITHMS
-from branchlab.store import parquet
-from branchlab.store.partitions import Recipe
-from branchlab.store.schema import Dataset, DatasetKey, convert_results
-from branchlab.store.store import Store
 from branchlab.study.assembly import assemble_results
 from branchlab.study.config import StudyConfig
 from branchlab.study.families import STAR_GENERATOR
 from branchlab.study.generation import check_family, store_missing_datasets
 from branchlab.study.recipes import FitRecipes, compute_study_name, create_dataset_recipes, create_fit_recipes
+from branchlab.study.store import parquet
+from branchlab.study.store.partitions import Recipe
+from branchlab.study.store.schema import Dataset, DatasetKey, convert_results
+from branchlab.study.store.store import Store
 
 # A task is large enough to amortise its overhead, and small enough for load balancing and cheap retries.
 MAX_TASK_FITS = 3000

@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from branchlab._parallel import map_with_processes
-from branchlab._progress import create_progress_bar
+from branchlab._utils.parallel import map_with_processes
+from branchlab._utils.progress import create_progress_bar
 from branchlab.baselines.algorithms import Algorithm
 from branchlab.baselines.presets import PUBLISHED_ALGORITHMS
-from branchlab.store.schema import KEY_COLUMNS, DatasetKey
+from branchlab.study.store.schema import KEY_COLUMNS, DatasetKey
 from branchlab.study.summary import CONDITION_COLUMNS, select_evenly_spaced
 
 # How a dataset's setting is chosen: the column of its ARI, and its name in figures and tables.

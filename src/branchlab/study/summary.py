@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from branchlab._validation import check_known_names
+from branchlab._utils.validation import check_known_names
 from branchlab.baselines.presets import COMPARED_SETTINGS
 from branchlab.metrics.spread import CENTROID_COLUMNS, POOL_COLUMNS, centroid_spread
-from branchlab.store.schema import KEY_COLUMNS, NO_CONDITION
+from branchlab.study.store.schema import KEY_COLUMNS, NO_CONDITION
 
 CONDITION_COLUMNS = ["branch_length", "noise_ratio"]
 EXAMPLE_DATASET = {"branch_length": 18, "noise_ratio": 0.47, "repeat": 4}

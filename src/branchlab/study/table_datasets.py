@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from branchlab._formatting import format_count
-from branchlab._validation import check_points, encode_groups
+from branchlab._utils.formatting import format_count
+from branchlab._utils.validation import check_points, encode_groups
 from branchlab.errors import InputError, TableError
-from branchlab.store.schema import Dataset, DatasetKey
 from branchlab.study.families import TableFamily
+from branchlab.study.store.schema import Dataset, DatasetKey
 
 READ_OPTIONS = {"sheet", "embedding", "header", "separator", "decimal", "encoding"}
 MIN_LABELLED_ROWS = 10

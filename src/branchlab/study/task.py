@@ -10,7 +10,7 @@ import pyarrow as pa
 import sklearn
 from threadpoolctl import ThreadpoolController
 
-from branchlab._validation import encode_groups
+from branchlab._utils.validation import encode_groups
 from branchlab.baselines.algorithms import Algorithm
 from branchlab.baselines.planning import create_plan
 from branchlab.baselines.presets import PUBLISHED_ALGORITHMS
@@ -19,9 +19,9 @@ from branchlab.errors import WorkerError
 from branchlab.hierarchy.cache import HierarchyCache
 from branchlab.metrics.ari import compute_row_aris
 from branchlab.metrics.centroids import compute_group_centroids, compute_true_centroids, match_centroids
-from branchlab.store import parquet
-from branchlab.store.partitions import Recipe
-from branchlab.store.schema import KEY_COLUMNS, Dataset, DatasetKey, create_list_column
+from branchlab.study.store import parquet
+from branchlab.study.store.partitions import Recipe
+from branchlab.study.store.schema import KEY_COLUMNS, Dataset, DatasetKey, create_list_column
 from branchlab.sweeps.grid import describe_setting
 from branchlab.sweeps.plan import SweepPlan
 

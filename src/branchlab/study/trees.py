@@ -8,11 +8,11 @@ import pandas as pd
 import sklearn
 from numpy.typing import ArrayLike
 
-from branchlab._parallel import map_with_processes
-from branchlab._progress import create_progress_bar
-from branchlab._validation import check_integer, check_points, encode_labels
+from branchlab._utils.parallel import map_with_processes
+from branchlab._utils.progress import create_progress_bar
+from branchlab._utils.validation import check_integer, check_points, encode_labels
 from branchlab.baselines.trees import MAX_POINTS, TreeSettings, compute_tree_scores
-from branchlab.store.schema import KEY_COLUMNS, DatasetKey
+from branchlab.study.store.schema import KEY_COLUMNS, DatasetKey
 
 TASK_DATASET_COUNT = 25
 

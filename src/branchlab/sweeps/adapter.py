@@ -4,7 +4,7 @@ import inspect
 from copy import deepcopy
 from typing import Any
 
-from branchlab._validation import check_known_names
+from branchlab._utils.validation import check_known_names
 from branchlab.errors import PluginError
 from branchlab.sweeps.cloning import clone_estimators
 from branchlab.sweeps.grid import Setting

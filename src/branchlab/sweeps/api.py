@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from branchlab._parallel import map_with_processes
-from branchlab._progress import create_progress_bar
-from branchlab._validation import check_integer, check_points, encode_labels
+from branchlab._utils.parallel import map_with_processes
+from branchlab._utils.progress import create_progress_bar
+from branchlab._utils.validation import check_integer, check_points, encode_labels
 from branchlab.errors import ParameterError
 from branchlab.hierarchy.cache import HierarchyCache
 from branchlab.metrics.ari import compute_row_aris

@@ -14,7 +14,7 @@ from sklearn.metrics import pairwise_distances_chunked
 from sklearn.neighbors import BallTree
 from sklearn.pipeline import Pipeline
 
-from branchlab._validation import check_points, encode_groups
+from branchlab._utils.validation import check_points, encode_groups
 from branchlab.errors import InputError
 from branchlab.sweeps.options import get_metric_kwargs
 

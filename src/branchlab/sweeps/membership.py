@@ -8,7 +8,7 @@ from flasc.prediction import branch_centrality_vectors
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from branchlab._validation import check_points
+from branchlab._utils.validation import check_points
 from branchlab.errors import ParameterError
 from branchlab.hierarchy.cache import HierarchyCache
 from branchlab.hierarchy.cuts import extract_partitions

@@ -7,7 +7,7 @@ from flasc import FLASC
 from hdbscan import HDBSCAN
 from joblib import cpu_count
 
-from branchlab._validation import check_choice, check_integer
+from branchlab._utils.validation import check_choice, check_integer
 from branchlab.errors import ParameterError
 from branchlab.hierarchy.branches import GRAPHS
 from branchlab.hierarchy.cuts import Cut

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from branchlab._validation import check_known_names
+from branchlab._utils.validation import check_known_names
 from branchlab.errors import EstimatorError, InputError, ParameterError
 from branchlab.hierarchy.cache import HierarchyCache
 from branchlab.sweeps.adapter import EstimatorAdapter

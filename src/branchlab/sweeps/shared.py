@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from branchlab._numba import compile_kernel
+from branchlab._utils.numba import compile_kernel
 from branchlab.hierarchy.cache import HierarchyCache
 from branchlab.hierarchy.cuts import extract_partitions
 from branchlab.hierarchy.density import DensityOptions

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from branchlab._formatting import format_list, format_unknown_name
+from branchlab._utils.formatting import format_list, format_unknown_name
 from branchlab.errors import ParameterError, TableError
 from branchlab.tables.binary_formats import convert_array
 from branchlab.tables.limits import check_shape

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from branchlab._formatting import format_list
+from branchlab._utils.formatting import format_list
 from branchlab.errors import TableError
 from branchlab.tables.limits import MAX_TEXT_BYTES, check_shape, check_text_size
 from branchlab.tables.read_errors import translate_read_errors

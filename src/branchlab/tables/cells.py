@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from branchlab._formatting import format_count
+from branchlab._utils.formatting import format_count
 from branchlab.errors import TableError
 from branchlab.tables.grammar import CellType, classify_cell
 from branchlab.tables.header import Header, Row

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from branchlab._formatting import format_list
+from branchlab._utils.formatting import format_list
 from branchlab.errors import TableError
 from branchlab.tables.names import ColumnNames, is_identifier_name, normalize_name, resolve_names
 

@@ -8,7 +8,7 @@ from operator import not_
 from statistics import mode
 from typing import NamedTuple
 
-from branchlab._formatting import format_count
+from branchlab._utils.formatting import format_count
 from branchlab.errors import TableError
 from branchlab.tables.grammar import DECIMAL_FRACTION, CellType, classify_cell
 from branchlab.tables.names import is_identifier_name

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from branchlab._formatting import format_unknown_name
+from branchlab._utils.formatting import format_unknown_name
 from branchlab.errors import ParameterError
 
 ColumnNames = str | Sequence[str] | None

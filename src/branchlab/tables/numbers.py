@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from branchlab._threads import map_in_threads
+from branchlab._utils.threads import map_in_threads
 from branchlab.errors import TableError
 from branchlab.tables import grammar
 from branchlab.tables.grammar import CellType, classify_cell

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from branchlab._validation import check_choice
+from branchlab._utils.validation import check_choice
 from branchlab.errors import InputError, ParameterError, TableError
 from branchlab.tables.annotated import AnnotatedMatrix, is_anndata, open_h5ad
 from branchlab.tables.binary_formats import read_npy, read_parquet

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from bs4 import UnicodeDammit
 
-from branchlab._formatting import format_count
+from branchlab._utils.formatting import format_count
 from branchlab.errors import TableError
 from branchlab.tables import limits
 from branchlab.tables.cells import RawTable, transpose_rows

@@ -12,8 +12,8 @@ from typing import Any
 
 import openpyxl
 
-from branchlab._formatting import format_list
-from branchlab._progress import create_progress_bar
+from branchlab._utils.formatting import format_list
+from branchlab._utils.progress import create_progress_bar
 from branchlab.errors import TableError
 from branchlab.tables.cells import RawTable, transpose_rows
 from branchlab.tables.grammar import CellType, classify_cell, format_value

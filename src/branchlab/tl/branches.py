@@ -7,15 +7,16 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from branchlab._validation import check_integer, check_known_names
-from branchlab.analysis.expression import convert_to_dense, fit_reduction, select_target_sum
+from branchlab._utils.transforms import MAX_DIMENSION
+from branchlab._utils.validation import check_integer, check_known_names
+from branchlab.analysis.expression import fit_reduction, select_target_sum
 from branchlab.analysis.headline import format_headline
 from branchlab.analysis.options import AnalysisOptions
 from branchlab.analysis.series import detect_series
 from branchlab.errors import InputError, ParameterError
 from branchlab.finder.estimator import BranchFinder
-from branchlab.finder.transforms import MAX_DIMENSION
 from branchlab.tables.annotated import Matrix
+from branchlab.tables.matrices import convert_to_dense
 from branchlab.tables.names import deduplicate_names
 from branchlab.tl import storage
 

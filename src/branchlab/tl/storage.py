@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from branchlab._formatting import join_tuples
-from branchlab._validation import check_real_array
-from branchlab.analysis.expression import convert_to_dense
+from branchlab._utils.formatting import join_tuples
+from branchlab._utils.validation import check_real_array
 from branchlab.errors import InputError, ParameterError
 from branchlab.plots.style import format_group_color
 from branchlab.tables.annotated import AnnotatedMatrix, Matrix, is_anndata
+from branchlab.tables.matrices import convert_to_dense
 
 # The suffixes of the columns of obs that infer_trajectory writes, besides one for each fate.
 TRAJECTORY_SUFFIXES = ("pseudotime", "pseudotime_low", "pseudotime_high", "segment", "lineage")

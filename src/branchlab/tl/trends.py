@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from branchlab._validation import check_integer
+from branchlab._utils.validation import check_integer
 from branchlab.analysis.expression import Expression, load_expression
-from branchlab.analysis.trends import Trends, fit_trends, list_forks
 from branchlab.errors import InputError, ParameterError
 from branchlab.tables.annotated import AnnotatedMatrix
 from branchlab.tl import storage
+from branchlab.trajectory.trends import Trends, fit_trends, list_forks
 
 
 def rank_genes(

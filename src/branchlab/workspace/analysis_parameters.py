@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from branchlab._config import ConfigModel, PathValue
-from branchlab._io import ensure_writable
-from branchlab._paths import find_notebook_directory, find_workspace
+from branchlab._utils.config import ConfigModel, PathValue
+from branchlab._utils.io import ensure_writable
+from branchlab._utils.paths import find_notebook_directory, find_workspace
 from branchlab.analysis.options import AnalysisOptions, list_options
 from branchlab.analysis.pipeline import run_analysis
 from branchlab.analysis.result import Analysis

@@ -4,7 +4,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from branchlab._io import ensure_writable
+from branchlab._utils.io import ensure_writable
 from branchlab.analysis.options import AnalysisOptions
 from branchlab.workspace.cells import has_tag, replace_assigned_values
 from branchlab.workspace.kernel_manager import BatchKernelManager, start_kernel

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import accumulate
 from typing import Any
 
-from branchlab._validation import check_known_names
+from branchlab._utils.validation import check_known_names
 
 
 def list_assigned_names(code: str) -> list[str]:

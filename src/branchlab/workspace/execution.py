@@ -11,7 +11,7 @@ from nbformat import NotebookNode
 from papermill.exceptions import PapermillExecutionError
 
 from branchlab import errors
-from branchlab._io import write_atomically
+from branchlab._utils.io import write_atomically
 from branchlab.errors import InputError, WorkerError
 from branchlab.workspace.cells import has_tag, list_assigned_names
 from branchlab.workspace.kernel_manager import BatchKernelManager

@@ -7,8 +7,8 @@ from threading import Thread
 
 from IPython.core.interactiveshell import InteractiveShell
 
-from branchlab._progress import redirect_progress_bars
-from branchlab._tuning import import_without_collection, skip_final_collection
+from branchlab._utils.progress import redirect_progress_bars
+from branchlab._utils.tuning import import_without_collection, skip_final_collection
 
 _preload_thread: Thread | None = None
 

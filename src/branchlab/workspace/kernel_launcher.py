@@ -2,7 +2,7 @@
 
 import runpy
 
-from branchlab._tuning import block_debugger_import, raise_collection_threshold
+from branchlab._utils.tuning import block_debugger_import, raise_collection_threshold
 
 if __name__ == "__main__":
     raise_collection_threshold()

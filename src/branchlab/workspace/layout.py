@@ -4,8 +4,8 @@ import hashlib
 import json
 from pathlib import Path
 
-from branchlab._io import ensure_writable, write_atomically
-from branchlab._paths import get_resource_directory
+from branchlab._utils.io import ensure_writable, write_atomically
+from branchlab._utils.paths import get_resource_directory
 
 # Records the digest of each file as it was written. A file that still matches is unedited, and may be upgraded.
 MANIFEST_NAME = ".branchlab.json"

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from branchlab._tuning import raise_collection_threshold
+from branchlab._utils.tuning import raise_collection_threshold
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def precompile_comparison() -> Iterator[None]:
 
 def _needs_precompilation() -> bool:
     """Return whether a kernel that every comparison calls is missing from the cache, and a second core exists."""
-    from branchlab._numba import is_missing_from_cache
+    from branchlab._utils.numba import is_missing_from_cache
     from branchlab.hierarchy.roots import find_branch_roots
 
     if not is_missing_from_cache(find_branch_roots):

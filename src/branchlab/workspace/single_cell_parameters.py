@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from branchlab._config import ConfigModel, Integer, PathValue
-from branchlab._io import ensure_writable, write_atomically
-from branchlab._paths import find_workspace
+from branchlab._utils.config import ConfigModel, Integer, PathValue
+from branchlab._utils.io import ensure_writable, write_atomically
+from branchlab._utils.paths import find_workspace
 from branchlab.analysis.expression import fit_reduction, select_target_sum
 from branchlab.datasets.cells import make_cells
 from branchlab.errors import OutputError, ParameterError

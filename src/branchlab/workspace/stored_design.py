@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from branchlab._io import write_atomically
+from branchlab._utils.io import write_atomically
 from branchlab.baselines.algorithms import Algorithm
 from branchlab.baselines.presets import GRID_PARAMETER_NAMES, PUBLISHED_ALGORITHMS
 from branchlab.errors import DamagedFileError
-from branchlab.store.store import Store
 from branchlab.study.config import DatasetConfig
+from branchlab.study.store.store import Store
 
 DESIGN_NAME = "design.json"
 

@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 import pandas as pd
 from pydantic import Field, model_validator
 
-from branchlab._config import Integer, PathValue, ProcessCount, UniqueList
-from branchlab._formatting import format_count
-from branchlab._paths import find_workspace
-from branchlab._plugins import add_plugin_paths
+from branchlab._utils.config import Integer, PathValue, ProcessCount, UniqueList
+from branchlab._utils.formatting import format_count
+from branchlab._utils.paths import find_workspace
+from branchlab._utils.plugins import add_plugin_paths
 from branchlab.baselines.presets import (
     BUILT_IN_ALGORITHMS,
     DEFAULT_MIN_SIZES,
@@ -20,13 +20,13 @@ from branchlab.baselines.presets import (
     PUBLISHED_ALGORITHMS,
 )
 from branchlab.errors import ParameterError, StoreError
-from branchlab.report.study_summary import describe_differences, describe_parameters
-from branchlab.store.store import Store
 from branchlab.study.api import Study
 from branchlab.study.config import Algorithms, DatasetConfig
 from branchlab.study.families import resolve_table_paths
+from branchlab.study.prose.summary import describe_differences, describe_parameters
 from branchlab.study.recipes import compute_study_name, create_dataset_recipes, create_fit_recipes
 from branchlab.study.results import load_datasets, load_results
+from branchlab.study.store.store import Store
 from branchlab.study.summary import select_first_family
 from branchlab.workspace.cells import collect_parameters
 from branchlab.workspace.stored_design import read_dataset_design, read_result_design, write_dataset_design

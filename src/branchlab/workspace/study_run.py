@@ -4,9 +4,9 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from branchlab._io import ensure_writable
-from branchlab._plugins import add_plugin_paths
-from branchlab._validation import check_known_names
+from branchlab._utils.io import ensure_writable
+from branchlab._utils.plugins import add_plugin_paths
+from branchlab._utils.validation import check_known_names
 from branchlab.errors import InputError, ParameterError
 from branchlab.workspace.execution import execute_notebook, list_declared_parameters, read_notebook
 from branchlab.workspace.kernel_manager import BatchKernelManager

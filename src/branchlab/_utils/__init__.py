@@ -1,0 +1,1 @@
+"""Shared utilities, with one responsibility each."""
