@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
-from threadpoolctl import ThreadpoolController
 
 from branchlab._utils.config import to_json_value
 from branchlab._utils.io import write_atomically
 from branchlab._utils.paths import find_workspace
+from branchlab._utils.threads import limit_native_threads
 from branchlab._utils.validation import check_known_names
 from branchlab.errors import ParameterError
 from branchlab.explorer import markup
@@ -80,7 +80,6 @@ class Explorer(widgets.VBox):
     ) -> None:
         # JupyterLab handles a widget's messages on another thread than a cell's code.
         self._lock = threading.RLock()
-        self._thread_pools = ThreadpoolController()
         self._rendered_values: Any = None
         self._renderers: dict[tuple[str, bool], ViewRenderer] = {}
         self._study_views = StudyViewCache(
@@ -242,7 +241,7 @@ class Explorer(widgets.VBox):
             try:
                 view, dataset, stacked_image = self._get_view(), self._get_dataset(), ""
                 # Idle threads would busy-wait and starve the browser.
-                with self._thread_pools.limit(limits=1):
+                with limit_native_threads():
                     self.picture.value, captions = self._get_renderer(view, False).render(dataset, values)
                     if view.has_ticks:
                         rendering = self._get_renderer(view, True).render(dataset, values)

@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from branchlab._utils.sampling import draw_rows, find_distinct_rows
-from branchlab._utils.threads import get_threadpool_controller
+from branchlab._utils.threads import limit_native_threads
 from branchlab._utils.transforms import fit_table_transform, normalize_rows
 from branchlab._utils.validation import check_alpha, check_choice, check_integer
 from branchlab.errors import InputError, ParameterError
@@ -140,7 +140,7 @@ class BranchFinder(ClusterMixin, BaseEstimator):
         transform = fit_table_transform(table[draw_rows(rows, SEARCH_SAMPLE_SIZE, rng)].astype(np.float64))
         distinct = transform.transform(table)[rows]
         # The remaining matrices are small, and BLAS threads would compete with the search's own.
-        with get_threadpool_controller().limit(limits=1, user_api="blas"):
+        with limit_native_threads():
             points, origins, factors = dither_rows(distinct, np.bincount(inverse), rng.spawn(1)[0])
             self._transform, self._column_factors = transform, factors
             if given is not None:
@@ -231,7 +231,7 @@ class BranchFinder(ClusterMixin, BaseEstimator):
         source = TrajectorySource(
             self._model, *self._rows, self._transform.scale, fitted.embed_rows, fitted._restore_line
         )
-        with get_threadpool_controller().limit(limits=1, user_api="blas"):
+        with limit_native_threads():
             return infer_trajectory(source, root, min_evidence, resample_count, np.random.default_rng(seed))
 
     def embed_rows(self, X: ArrayLike) -> np.ndarray:

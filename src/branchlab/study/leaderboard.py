@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
-from threadpoolctl import threadpool_limits
 
 from branchlab._utils.plugins import load_plugin
 from branchlab._utils.progress import create_progress_bar
+from branchlab._utils.threads import limit_native_threads
 from branchlab._utils.validation import check_integer
 from branchlab.baselines.planning import create_plan
 from branchlab.errors import ParameterError
@@ -186,7 +186,7 @@ def _time_fits(directory: str | Path, study: StudyConfig, fits: pd.DataFrame, ma
                 create_plan(algorithm, load_plugin(algorithm.estimator)),
                 {describe_setting(setting): setting for setting in algorithm.settings},
             )
-            with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+            with limit_native_threads(), warnings.catch_warnings(action="ignore"):
                 # The first fit runs twice, because its first run includes imports and compilation.
                 for index in (rows.index[0], *rows.index):
                     row = rows.loc[index]

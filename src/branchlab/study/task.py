@@ -8,8 +8,8 @@ import cloudpickle
 import numpy as np
 import pyarrow as pa
 import sklearn
-from threadpoolctl import ThreadpoolController
 
+from branchlab._utils.threads import limit_native_threads
 from branchlab._utils.validation import encode_groups
 from branchlab.baselines.algorithms import Algorithm
 from branchlab.baselines.planning import create_plan
@@ -43,13 +43,13 @@ def fit_datasets(
     serialized_algorithms: bytes, recipes: dict[str, Recipe], datasets: list[Dataset], is_star: bool
 ) -> dict[str, bytes]:
     """Fit each algorithm in ``recipes`` on ``datasets``, and return its encoded Parquet file."""
-    plans, thread_pools = _prepare_plans(serialized_algorithms)
+    plans = _prepare_plans(serialized_algorithms)
     fits: dict[str, list[DatasetFits]] = {name: [] for name in recipes}
     # The datasets and settings are already validated, but a plug-in may derive new ones.
     skip_validation = all(plans[name][0].estimator in TRUSTED_ESTIMATORS for name in recipes)
     # One thread makes the summation order independent of n_jobs. Warnings would repeat for every fit.
     with (
-        thread_pools.limit(limits=1),
+        limit_native_threads(),
         warnings.catch_warnings(action="ignore"),
         sklearn.config_context(assume_finite=skip_validation, skip_parameter_validation=skip_validation),
     ):
@@ -74,9 +74,7 @@ def fit_datasets(
 
 
 @lru_cache(maxsize=1)
-def _prepare_plans(
-    serialized_algorithms: bytes,
-) -> tuple[dict[str, tuple[Algorithm, SweepPlan]], ThreadpoolController]:
+def _prepare_plans(serialized_algorithms: bytes) -> dict[str, tuple[Algorithm, SweepPlan]]:
     """Deserialise the algorithms and create their plans, once per worker."""
     versions, algorithms, _ = cloudpickle.loads(serialized_algorithms)
     for library, version in parquet.get_library_versions().items():
@@ -84,10 +82,9 @@ def _prepare_plans(
             raise WorkerError(
                 f"A worker has {library} {version}, and this process {versions[library]}. Install one version."
             )
-    plans = {
+    return {
         name: (algorithm, create_plan(algorithm, source)) for name, (algorithm, source) in algorithms.items()
     }
-    return plans, ThreadpoolController()  # created last, because it detects only loaded libraries
 
 
 def _fit_dataset(
