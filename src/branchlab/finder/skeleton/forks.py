@@ -52,7 +52,7 @@ class _WedgeScan(NamedTuple):
 class ForkTest:
     """The points that are counted, as columns, and the evidence that a gap needs.
 
-    ``get_null_columns`` returns a sample without forks, and is called only for a gap that may pass.
+    ``get_null_columns`` returns a sample without forks.
     ``adjacent_columns`` are points of touching clusters, each of which counts ``adjacent_weight`` times.
     A gap that they fill is an artefact of the cluster's boundary.
     """
@@ -100,8 +100,6 @@ class ForkTest:
             )
 
         scans = [self._scan_wedge(wedge, _STAR_WINDOWS) for wedge in wedges]
-        if (evidence := pool_gaps([scan.contrast for scan in scans])) < self.min_evidence:
-            return evidence
         return pool_gaps([self._cap_contrast(scan, _STAR_WINDOWS) for scan in scans])
 
     def _scan_gap(self, fit: Projection, fork: int, a: int, b: int, is_obtuse: bool) -> float:
@@ -120,8 +118,6 @@ class ForkTest:
         scans = sorted(
             (self._scan_wedge(wedge, _FORK_WINDOWS) for wedge in wedges), key=lambda scan: -scan.contrast
         )
-        if compute_gap_evidence(scans[0].contrast) < self.min_evidence:
-            return scans[0].contrast
         best = 0.0
         for scan in scans:
             if scan.contrast > best:
