@@ -15,6 +15,7 @@ from branchlab.analysis.expression import (
 )
 from branchlab.analysis.options import AnalysisOptions
 from branchlab.errors import ParameterError, TableError
+from branchlab.tables.annotated import AnnotatedMatrix
 from branchlab.tables.read import is_annotated, open_annotated_matrix
 
 
@@ -49,7 +50,7 @@ def inspect_annotated_input(table: Any, options: AnalysisOptions) -> AnnotatedIn
         is_matrix, reduction, basis = data.select_embedding(options.embedding) == "X", None, None
         layer = data.select_layer(options.layer)
         if options.basis is not None:
-            basis = _check_basis(data.read_embedding(options.basis, "basis"), options.basis)
+            basis = read_basis(data, options.basis)
         # Selecting, emptying or standardising columns needs them in the table.
         needs_columns = options.columns or options.missing or options.scaling == "standard"
         if is_matrix and not needs_columns and data.is_sparse("X") and data.count_genes("X") > MAX_DIMENSION:
@@ -61,8 +62,12 @@ def inspect_annotated_input(table: Any, options: AnalysisOptions) -> AnnotatedIn
     return AnnotatedInput(None if has_genes_as_features else layer, basis, reduction)
 
 
-def _check_basis(values: Any, name: str) -> np.ndarray:
-    basis = check_real_array(values, "basis")
-    if basis.ndim != 2 or basis.shape[1] < 2:
-        raise TableError(f"basis must have at least 2 columns, but {name} has the shape {basis.shape}.")
-    return basis[:, :2].astype(float)
+def read_basis(data: AnnotatedMatrix, name: str) -> np.ndarray:
+    """Return the two columns of ``obsm[name]`` to draw on."""
+    basis = check_real_array(data.read_embedding(name, "basis"), "basis")
+    start = int(name.casefold().removeprefix("x_") == "diffmap")  # scanpy's column 0 is the steady state
+    if basis.ndim != 2 or basis.shape[1] < start + 2:
+        raise TableError(
+            f"basis must have at least {start + 2} columns, but {name} has the shape {basis.shape}."
+        )
+    return basis[:, start : start + 2].astype(float)

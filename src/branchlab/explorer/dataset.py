@@ -21,10 +21,11 @@ from branchlab.hierarchy.cache import HierarchyCache
 from branchlab.metrics.ari import bayes_ceiling, compute_row_aris
 from branchlab.metrics.matching import match_labels
 from branchlab.plots.points import fit_projection
-from branchlab.plots.projection import Projection, align_rows, compute_bounds
+from branchlab.plots.projection import Projection, compute_bounds
 from branchlab.plots.style import PALETTE
 from branchlab.study.store.schema import DatasetKey
 from branchlab.sweeps.plan import SweepPlan
+from branchlab.tables.alignment import align_rows
 
 ControlValues = Mapping[str, Any]
 STAR_CONTROLS = ("branch_length", "noise_ratio", "n_arms", "sample")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import NamedTuple
 
-from branchlab.plots.style import format_group_color
+from branchlab._utils.palette import format_group_color
 
 CSS_CLASS = "branchlab-explorer"
 STYLE_SHEET = """<style>

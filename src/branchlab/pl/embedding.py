@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from branchlab._utils.transforms import normalize_rows
+from branchlab.analysis.annotated_input import read_basis
 from branchlab.pl.panels import color_cells, create_axes, list_names, read_color_column, show_axes
 from branchlab.plots.projection import check_embedding, create_projection, sample_by_group
 from branchlab.plots.style import hide_frame
@@ -82,7 +83,7 @@ def plot_branches(
     basis = basis or ("umap" if "X_umap" in adata.obsm else None)
     embedding = None
     if basis is not None:
-        coordinates = AnnotatedMatrix.from_anndata(adata).read_embedding(basis, "basis")
+        coordinates = read_basis(AnnotatedMatrix.from_anndata(adata), basis)
         embedding = check_embedding(coordinates, pd.RangeIndex(adata.n_obs))
     # With the cosine metric, the lines run through the rows at unit length.
     points = normalize_rows(points) if result["params"]["metric"] == "cosine" else points

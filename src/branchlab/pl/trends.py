@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from branchlab._utils.palette import assign_lineage_colors
 from branchlab._utils.validation import check_known_names
 from branchlab.errors import InputError
 from branchlab.pl.panels import create_axes, list_names, show_axes
 from branchlab.plots.projection import sample_by_group
 from branchlab.plots.style import get_group_colors
-from branchlab.plots.trajectory import assign_lineage_colors, draw_curves, scatter_rows
+from branchlab.plots.trajectory import draw_curves, scatter_rows
 from branchlab.tables.matrices import convert_to_dense
 from branchlab.tl import storage
 from branchlab.tl.trends import fit_gene_trends, load_genes
@@ -71,7 +72,7 @@ def plot_trends(
     trends = fit_gene_trends(expression._replace(values=values, names=names), trajectory)
     if constant_names := [name for name in names if name not in trends.names]:
         raise InputError(f"Gene {constant_names[0]!r} is constant or has missing values on the trajectory.")
-    lineage_colors = assign_lineage_colors(trajectory.lineages)
+    lineage_colors = assign_lineage_colors(trajectory.lineages["labels"])
     sample = sample_by_group(trajectory.segment_labels[expression.rows])
     rows = expression.rows[sample]
     colors = get_group_colors(

@@ -115,7 +115,7 @@ def plot_rooted_tree(analysis: Analysis, projection: Projection, ax: Axes) -> No
     scatter_rows(points, ax).set(facecolor=get_group_colors(analysis.finder.labels_[rows]))
 
 
-def plot_curves(curves: pd.DataFrame, lineage_colors: np.ndarray, ax: Axes) -> None:
+def plot_curves(curves: pd.DataFrame, lineage_colors: list[int], ax: Axes) -> None:
     """Draw one column's curves along the lineages."""
     _show_axis(ax, (0.27, 0.26, 0.68, 0.63))
     draw_curves(curves, lineage_colors, ax)

@@ -10,10 +10,11 @@ from matplotlib.collections import PathCollection
 from matplotlib.lines import Line2D
 
 from branchlab._utils.formatting import format_list, format_unknown_name
+from branchlab._utils.palette import format_group_color
 from branchlab.errors import InputError
 from branchlab.plots.names import escape_mathtext
-from branchlab.plots.projection import align_rows
-from branchlab.plots.style import NOISE_COLOR, PALETTE, format_group_color
+from branchlab.plots.style import NOISE_COLOR, PALETTE
+from branchlab.tables.alignment import align_rows
 
 MAX_INTEGER_CATEGORIES = 20  # An integer column with more distinct values is continuous.
 LEGEND_ROW_COUNT = 19

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from branchlab._utils.validation import check_real_array
 from branchlab.errors import InputError
 from branchlab.plots.points import drop_noise, fit_projection
+from branchlab.tables.alignment import align_rows
 
 MAX_POINTS = 8000
 MIN_GROUP_POINTS = 200
@@ -67,21 +68,6 @@ def check_embedding(embedding: Any, index: pd.Index, is_required: np.ndarray | N
     if len(invalid_rows := np.flatnonzero(~np.isfinite(array[:, :2]).all(axis=1) & is_required)):
         raise InputError(f"embedding must be finite, got NaN or infinity at row index {invalid_rows[0]}.")
     return array[is_required, :2].astype(float)
-
-
-def align_rows(values: Any, index: pd.Index) -> Any:
-    """Reorder a Series or DataFrame whose index is a permutation of ``index``. Return other values unchanged.
-
-    A ``RangeIndex`` identifies no rows, so rows then correspond by position.
-    """
-    is_permutation = (
-        isinstance(values, pd.Series | pd.DataFrame)
-        and not any(isinstance(item, pd.RangeIndex) for item in (index, values.index))
-        and index.is_unique
-        and len(values) == len(index)
-        and index.isin(values.index).all()
-    )
-    return values.loc[index] if is_permutation else values
 
 
 def sample_by_group(labels: np.ndarray) -> np.ndarray:

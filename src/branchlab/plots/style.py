@@ -14,21 +14,13 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 
 from branchlab._utils.io import ensure_writable, write_atomically
+from branchlab._utils.palette import CSS_NOISE_COLOR, CSS_PALETTE
 
 TEXT_WIDTH = 13.9 / 2.54  # inches
 DEFAULT_FIGURE_PREFIX = "branch_stability_"
 
-# Okabe and Ito's colour-blind-safe colours, then Matplotlib's, then 18 that a farthest-point traversal of
-# the Oklab colour space selected. Grey is reserved for noise.
-PALETTE = mpl.colors.to_rgba_array(
-    [
-        *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#9467bd", "#8c564b", "#bcbd22"),
-        *("#17becf", "#393b79", "#98df8a", "#ff9896", "#637939", "#c5b0d5", "#843c39", "#e7cb94", "#7b4173"),
-        *("#334411", "#cc1188", "#ff77ff", "#6633cc", "#22bb00", "#33eeff", "#4488ff", "#1122bb", "#ff4466"),
-        *("#cc0022", "#aa88ff", "#660077", "#006666", "#9911aa", "#999966", "#006600", "#cc55dd", "#ffaaff"),
-    ]
-)
-NOISE_COLOR = mpl.colors.to_rgba("#c4c4c4")
+PALETTE = mpl.colors.to_rgba_array(list(CSS_PALETTE))
+NOISE_COLOR = mpl.colors.to_rgba(CSS_NOISE_COLOR)
 
 # Overrides of seaborn's "ticks" style in its "paper" context, which suit a 13.9 cm text width.
 _THEME_OVERRIDES: dict[Any, Any] = {
@@ -98,11 +90,6 @@ def get_group_colors(labels: np.ndarray) -> np.ndarray:
     """Return the RGBA colour of each label. Noise is grey."""
     labels = np.asarray(labels)
     return np.where(labels[..., None] < 0, NOISE_COLOR, PALETTE[labels % len(PALETTE)])
-
-
-def format_group_color(label: int) -> str:
-    """Return the CSS colour of a label."""
-    return mpl.colors.to_hex(tuple(get_group_colors(np.array(label))))
 
 
 def _is_blank(handle: Any) -> bool:

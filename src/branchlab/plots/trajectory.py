@@ -9,27 +9,12 @@ from matplotlib.collections import PathCollection
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
+from branchlab._utils.palette import format_group_color
 from branchlab.plots.group_labels import MAX_LABELLED_GROUPS, plot_group_labels
 from branchlab.plots.projection import Projection, sample_by_group
 from branchlab.plots.skeleton import get_marker_size
-from branchlab.plots.style import PALETTE, get_group_colors
 
 TREE_JITTER = 0.28  # the half-height of a segment's band of rows, in units of the distance between two tips
-
-
-def assign_lineage_colors(lineages: pd.DataFrame) -> np.ndarray:
-    """Give each lineage the palette index of its last group or, if another lineage has that, an unused one.
-
-    >>> assign_lineage_colors(pd.DataFrame({"labels": [(0, 2), (0, 2), (0, 1)]})).tolist()
-    [2, 3, 1]
-    """
-    group_colors = {label % len(PALETTE) for labels in lineages["labels"] for label in labels}
-    candidates = sorted(range(len(PALETTE)), key=group_colors.__contains__)
-    colors: list[int] = []
-    for lineage, labels in enumerate(lineages["labels"]):
-        preferred = [label % len(PALETTE) for label in labels[-1:]]
-        colors.append(next((each for each in preferred + candidates if each not in colors), lineage))
-    return np.array(colors)
 
 
 def format_lineage(lineage: int) -> str:
@@ -93,10 +78,10 @@ def draw_rooted_tree(
     return rows, np.column_stack([pseudotime[rows], heights[segment_labels[rows]] + jitter])
 
 
-def draw_curves(curves: pd.DataFrame, lineage_colors: np.ndarray, ax: Axes) -> None:
+def draw_curves(curves: pd.DataFrame, lineage_colors: list[int], ax: Axes) -> None:
     """Draw one column's rows of ``Trends.compute_curves``, with a line for each lineage."""
     for lineage, curve in curves.groupby("lineage"):
-        color = tuple(get_group_colors(lineage_colors[lineage]))
+        color = format_group_color(lineage_colors[lineage])
         ax.plot(
             curve["pseudotime"], curve["value"], color=color, linewidth=1.6, label=format_lineage(lineage)
         )

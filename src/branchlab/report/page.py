@@ -9,10 +9,10 @@ import jinja2
 from numpy.typing import ArrayLike
 
 from branchlab._utils.formatting import format_count, format_number
+from branchlab._utils.palette import format_group_color
 from branchlab._utils.validation import check_known_names
 from branchlab.analysis.result import Analysis
 from branchlab.plots.projection import check_embedding
-from branchlab.plots.style import format_group_color
 from branchlab.report.data import ReportData
 from branchlab.report.failures import log_failure
 from branchlab.report.files import write_outputs

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from branchlab._utils.formatting import format_list, format_p_value
+from branchlab._utils.palette import assign_lineage_colors
 from branchlab.analysis.headline import MIN_SUPPORT
 from branchlab.plots import analysis as panels
-from branchlab.plots.trajectory import assign_lineage_colors, format_lineage
+from branchlab.plots.trajectory import format_lineage
 from branchlab.report import prose
 from branchlab.report.data import Context, ReportData
 from branchlab.report.figures import LARGE_SIZE, MEDIUM_SIZE, SMALL_SIZE, render_figure
@@ -29,7 +30,7 @@ def build_trajectory(data: ReportData) -> Context:
     analysis, trajectory, lineages = data.analysis, data.analysis.trajectory, data.analysis.lineages
     if trajectory is None or lineages is None:
         return {}
-    colors, has_forks = assign_lineage_colors(lineages), len(lineages) > 1
+    colors, has_forks = assign_lineage_colors(lineages["labels"]), len(lineages) > 1
     columns = {
         "Lineage": [_create_lineage_cell([lineage], colors) for lineage in lineages["lineage"]],
         "Passes labels": create_text_cells(format_list(labels, 100) for labels in lineages["labels"]),
@@ -69,7 +70,7 @@ def build_trends(data: ReportData) -> Context:
     analysis, trends, lineages = data.analysis, data.analysis.trends, data.analysis.lineages
     if trends is None or lineages is None:
         return {}
-    colors = assign_lineage_colors(lineages)
+    colors = assign_lineage_colors(lineages["labels"])
     along = trends.along_lineages[trends.along_lineages["r_squared"] >= MIN_R_SQUARED]
     across = trends.across_forks[trends.across_forks["effect_size"] >= MIN_EFFECT_SIZE]
     along_columns = {"Lineage": [_create_lineage_cell([lineage], colors) for lineage in trends.fits]}
@@ -100,7 +101,7 @@ def build_trends(data: ReportData) -> Context:
     }
 
 
-def _create_lineage_cell(lineages: Iterable[int], colors: np.ndarray) -> Cell:
+def _create_lineage_cell(lineages: Iterable[int], colors: list[int]) -> Cell:
     parts = tuple(Cell(format_lineage(lineage), int(colors[lineage])) for lineage in lineages)
     return parts[0] if len(parts) == 1 else Cell(is_text=True, parts=parts)
 
@@ -111,7 +112,7 @@ def _format_effects(table: pd.DataFrame, effect_name: str) -> str:
 
 
 def _render_curves(
-    trends: Trends, table: pd.DataFrame, groups: list[pd.Series], colors: np.ndarray
+    trends: Trends, table: pd.DataFrame, groups: list[pd.Series], colors: list[int]
 ) -> Context:
     """Draw the best column of each of the ``groups``, then the second best of each, and so on."""
     ranks = table.groupby(groups).cumcount().to_numpy()

@@ -53,7 +53,8 @@ class AnnotatedMatrix:
             if isinstance(owner, Mapping) and owner.get("X") is not None
         }
         for name, layer in elements.get("layers", {}).items():
-            self._layers.setdefault(name, (layer, elements["var"]))
+            if name is not None:  # from version 0.13, anndata also lists X as layers[None]
+                self._layers.setdefault(name, (layer, elements["var"]))
 
     @classmethod
     def from_anndata(cls, adata: Any) -> "AnnotatedMatrix":
@@ -68,8 +69,7 @@ class AnnotatedMatrix:
 
     def select_embedding(self, requested: str | None) -> str:
         """Return the key in ``obsm``, or ``"X"``. The default is ``X_pca``, or else the only embedding."""
-        # The arrays that `tl` stores beside obs[key + "_probability"] are results, so they are no default.
-        embeddings = [k for k in self._embeddings if f"{k.rpartition('_')[0]}_probability" not in self.obs]
+        embeddings = [key for key in self._embeddings if not self._is_result(key)]
         choices = embeddings + ["X"] * ("X" in self._layers)
         if requested or not choices:
             return _resolve_key(requested or "X", [*self._embeddings, *{"X"} & {*choices}], "embedding")
@@ -94,7 +94,8 @@ class AnnotatedMatrix:
 
     def is_sparse(self, layer: str) -> bool:
         element = self._get_layer(layer)[0]
-        return isinstance(element, Mapping) or hasattr(element, "format")
+        chunk = getattr(element, "_meta", element)  # a Dask array has an empty chunk as `_meta`
+        return isinstance(chunk, Mapping) or hasattr(chunk, "format")
 
     def read_gene_names(self, layer: str) -> list[str]:
         return deduplicate_names(_read_element(self._get_layer(layer)[1]).index)
@@ -104,7 +105,7 @@ class AnnotatedMatrix:
         element = self._get_layer(layer)[0]
         if isinstance(element, Mapping) and not sparse.issparse(element):
             element = import_anndata().io.sparse_dataset(element)
-        values = (sparse.csr_array(element) if sparse.issparse(element) else element)[rows]
+        values = _read_element((sparse.csr_array(element) if sparse.issparse(element) else element)[rows])
         return sparse.csr_array(values) if sparse.issparse(values) else np.asarray(values)
 
     def read_frame(self, embedding: str | None) -> pd.DataFrame:
@@ -133,6 +134,11 @@ class AnnotatedMatrix:
         frame.attrs["notes"] = [note]
         return frame
 
+    def _is_result(self, key: str) -> bool:
+        """Return True if ``tl`` wrote ``obsm[key]``, in which case ``obs`` has a result with the same prefix."""
+        prefix = key.rpartition("_")[0]
+        return f"{prefix}_probability" in self.obs or f"{prefix}_pseudotime_low" in self.obs
+
     def _get_layer(self, layer: str) -> tuple[Any, Any]:
         """Return the matrix of a layer and its ``var``, without reading them."""
         return self._layers[_resolve_key(layer, list(self._layers), "layer")]
@@ -155,8 +161,11 @@ def open_h5ad(path: Path) -> Iterator[AnnotatedMatrix]:
 
 
 def _read_element(element: Any) -> Any:
-    is_on_disk = type(element).__module__.startswith("h5py.")
-    return import_anndata().io.read_elem(element) if is_on_disk else element
+    """Load an element of a file or a Dask array into memory. Return any other element unchanged."""
+    package = type(element).__module__.partition(".")[0]
+    if package == "dask":
+        return element.compute()
+    return import_anndata().io.read_elem(element) if package == "h5py" else element
 
 
 def _get_shape(element: Any) -> tuple[int, ...]:

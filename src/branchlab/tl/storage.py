@@ -12,9 +12,9 @@ import pandas as pd
 from scipy import sparse
 
 from branchlab._utils.formatting import join_tuples
+from branchlab._utils.palette import format_group_color
 from branchlab._utils.validation import check_real_array
 from branchlab.errors import InputError, ParameterError
-from branchlab.plots.style import format_group_color
 from branchlab.tables.annotated import AnnotatedMatrix, Matrix, is_anndata
 from branchlab.tables.matrices import convert_to_dense
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from branchlab._utils.palette import assign_lineage_colors
 from branchlab.analysis.root import select_root_rows
 from branchlab.errors import ParameterError
 from branchlab.finder.trajectory import Trajectory
-from branchlab.plots.projection import align_rows
-from branchlab.plots.trajectory import assign_lineage_colors, format_lineage
+from branchlab.plots.trajectory import format_lineage
+from branchlab.tables.alignment import align_rows
 from branchlab.tl import storage
 from branchlab.tl.branches import compute_label_digest, fit_finder, mask_p_values
 
@@ -107,7 +108,7 @@ def _store_columns(adata: Any, key: str, trajectory: Trajectory) -> None:
     )
     codes = np.where(fates.max(axis=1) >= MIN_COMMITTED_PROBABILITY, fates.argmax(axis=1), -1)
     storage.store_categories(
-        adata, f"{key}_lineage", codes, names, assign_lineage_colors(trajectory.lineages)
+        adata, f"{key}_lineage", codes, names, assign_lineage_colors(trajectory.lineages["labels"])
     )
     for lineage, probabilities in enumerate(fates.T):  # scanpy's plots colour by obs, but not by obsm
         adata.obs[f"{key}_fate_{lineage}"] = probabilities
