@@ -9,7 +9,7 @@ SELECTION ?= @tests/slow.txt
 export PATH := $(BIN):$(PATH)
 export JUPYTER_PREFER_ENV_PATH := 1
 
-.PHONY: study lab test lint kernels pytest nbval docs notebooks template
+.PHONY: study lab test lint kernels pytest nbval docs notebooks
 
 study: $(READY)
 	.venv/bin/branchlab run
@@ -46,16 +46,11 @@ docs: $(READY)
 	.venv/bin/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/docs
 
 # Refresh the saved outputs, and the figures in images/.
-notebooks: template
+notebooks: $(READY)
 	TQDM_DISABLE=1 .venv/bin/jupyter nbconvert --to notebook --execute --inplace $(NOTEBOOKS) \
 		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False \
 		--ExecutePreprocessor.extra_arguments=--IPKernelApp.log_level=CRITICAL --log-level=WARN \
 		--CoalesceStreamsPreprocessor.enabled=True
-
-# Copy your-data, without its outputs, to the template that `branchlab analyze` runs.
-template: $(READY)
-	.venv/bin/jupyter nbconvert --to notebook --ClearOutputPreprocessor.enabled=True --log-level=WARN \
-		--output-dir src/branchlab/workspace --output analysis_template notebooks/your-data.ipynb
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -26,7 +26,7 @@ SHAPES = ["2000x10", "2000x50", "100000x50"]
 COMMAND = Path(sys.executable).with_name("branchlab")
 REFERENCE_IMPORT = "import sklearn, pandas, matplotlib, numba"
 # Writes the bytecode, as installing with pip does, and calls no kernel.
-BYTECODE_IMPORT = "import branchlab.cli, branchlab.report.page, branchlab.workspace.execution"
+BYTECODE_IMPORT = "import branchlab.cli, branchlab.workspace.analysis_run"
 STARTUP_ROUND_COUNT = 5
 
 

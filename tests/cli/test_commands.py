@@ -1,6 +1,7 @@
 """The commands' arguments and messages, without running a notebook."""
 
 import inspect
+import warnings
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from typer.testing import CliRunner
 
 import branchlab as bl
 from branchlab.analysis.options import list_options
-from branchlab.cli import app
+from branchlab.cli import app, study
 from branchlab.cli.study import _parse_parameter
 from branchlab.workspace import layout
 
@@ -56,6 +57,11 @@ def test_invalid_parameter_prints_one_line_before_writing(arguments, message, tm
     assert (result.exit_code, len(result.stderr.splitlines())) == (1, 1)
     assert message in result.stderr
     assert not (tmp_path / "space").exists()
+
+
+def test_warning_is_one_line_without_a_source_location(tmp_path, monkeypatch):
+    monkeypatch.setattr(study, "initialize_workspace", lambda _: warnings.warn("Look", stacklevel=1) or [])
+    assert invoke_command("init", tmp_path).stderr == "Warning: Look\n"
 
 
 def test_unwritable_workspace_is_reported(tmp_path):

@@ -14,8 +14,7 @@ from typer.testing import CliRunner
 import branchlab as bl
 from branchlab._utils.paths import get_resource_directory
 from branchlab.cli import app
-from branchlab.hierarchy.roots import find_branch_roots
-from branchlab.workspace import analysis_run, precompilation
+from branchlab.workspace import analysis_run
 from branchlab.workspace.analysis_run import NOTEBOOK_NAME
 from branchlab.workspace.cells import has_tag
 from branchlab.workspace.layout import initialize_workspace
@@ -92,7 +91,7 @@ def test_invalid_input_prints_one_line_and_preserves_outputs(completed_run):
     assert read_files(directory / "out") == before
 
 
-def test_executed_notebook_has_one_parameters_cell_with_values_and_comments(completed_run):
+def test_written_notebook_has_one_parameters_cell_with_values_and_comments(completed_run):
     directory, _ = completed_run
     cells = nbformat.read(directory / "out" / NOTEBOOK_NAME, as_version=4).cells
     (cell,) = (cell for cell in cells if re.search(r"(?m)^table = ", cell.source))
@@ -125,23 +124,21 @@ def test_copied_notebook_uses_edited_values_and_writes_beside_itself(completed_r
     assert "Kept labels.csv" in (tmp_path / "rerun.ipynb").read_text(encoding="utf-8")
 
 
-def test_failure_after_the_save_cell_publishes_nothing(tmp_path, monkeypatch):
-    template = nbformat.read(analysis_run.TEMPLATE_PATH, as_version=4)
-    (parameters_cell,) = (cell for cell in template.cells if has_tag(cell, "parameters"))
-    code = "open('labels.csv', 'w').close()\nimport branchlab\nraise branchlab.InputError('late failure')"
-    template.cells = [parameters_cell, nbformat.v4.new_code_cell(code)]
-    nbformat.write(template, tmp_path / "template.ipynb")
-    monkeypatch.setattr(analysis_run, "TEMPLATE_PATH", tmp_path / "template.ipynb")
-    result = invoke_analyze("t.csv", "--out", tmp_path / "new" / "out")
-    assert (result.exit_code, result.stderr) == (1, "Error: late failure\n")
-    assert not (tmp_path / "new").exists()
+def test_failed_run_removes_the_directories_that_it_created(tmp_path):
+    result = invoke_analyze(tmp_path / "absent.csv", "--out", tmp_path / "new" / "out")
+    assert (result.exit_code, list(tmp_path.iterdir())) == (1, [])
 
 
-def test_executed_notebook_has_no_status_output_or_widget(completed_run):
-    cells = nbformat.read(completed_run[0] / "out" / NOTEBOOK_NAME, as_version=4).cells
-    outputs = [output for cell in cells for output in cell.get("outputs", [])]
-    assert {output.output_type for output in outputs} == {"execute_result"}
-    assert not any("widget" in mime_type for output in outputs for mime_type in output.data)
+def test_written_notebook_is_valid_and_has_no_output_of_the_example(completed_run):
+    notebook = nbformat.read(completed_run[0] / "out" / NOTEBOOK_NAME, as_version=4)
+    nbformat.validate(notebook)
+    assert [cell for cell in notebook.cells if cell.get("outputs") or cell.get("execution_count")] == []
+
+
+def test_damaged_packaged_notebook_is_reported_before_the_analysis(tmp_path, monkeypatch):
+    monkeypatch.setattr(analysis_run, "get_resource_directory", lambda: tmp_path)
+    result = invoke_analyze("absent.csv", "--out", tmp_path)
+    assert (result.exit_code, "your-data.ipynb must be a notebook" in result.stderr) == (1, True)
 
 
 def test_error_names_flag_in_command_and_argument_in_library(tmp_path):
@@ -149,9 +146,3 @@ def test_error_names_flag_in_command_and_argument_in_library(tmp_path):
     assert "Set --decimal to" in invoke_analyze(tmp_path / "t.csv", "--out", tmp_path / "out").stderr
     with pytest.raises(bl.errors.TableError, match="Set `decimal` to"):
         bl.analyze(tmp_path / "t.csv")
-
-
-def test_precompilation_runs_the_comparison_kernels():
-    precompilation._run_sample_comparison()
-    assert find_branch_roots.signatures
-    assert not precompilation._needs_precompilation()

@@ -88,7 +88,7 @@ def test_wheel_runs_explorer_command_in_empty_directory(tmp_path):
     assert written >= {f"branch_stability_{name}.{kind}" for name in FIGURES for kind in ("pdf", "png")}
     assert not (directory / "executed").exists()
     assert process.stdout.splitlines()[-3].startswith("FLASC: mean ARI")
-    assert (tmp_path / "site/branchlab/workspace/analysis_template.ipynb").exists()
+    assert (tmp_path / "site/branchlab/notebooks/your-data.ipynb").exists()
 
 
 def test_parameter_file_loads_workspace_plugins(plugin_path, tmp_path):
@@ -217,6 +217,13 @@ def test_bug_in_notebook_shows_traceback(tmp_path):
     process = run_process(BIN / "branchlab", "run", tmp_path, "-p", "notebooks", "bug")
     assert process.returncode == 1
     assert all(text in process.stderr for text in ("Traceback", "divide_by_zero", "ZeroDivisionError"))
+
+
+def test_unusable_temporary_directory_is_an_output_error(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    result = invoke_command("run", tmp_path)
+    assert (result.exit_code, result.stderr.count("\n")) == (1, 1)
+    assert "Cannot write to the temporary directory" in result.stderr
 
 
 def test_killed_kernel_prints_one_line(tmp_path):

@@ -3,15 +3,17 @@
 import re
 from pathlib import Path
 
+import anndata
 import nbformat
 import numpy as np
 import papermill
 import pytest
+from matplotlib.figure import Figure
+from matplotlib.image import imread
 
 import branchlab as bl
 from branchlab.analysis.options import list_options
 from branchlab.report.sections import SECTION_BUILDERS
-from branchlab.workspace.analysis_run import TEMPLATE_PATH
 from branchlab.workspace.study_parameters import read_study_parameters
 
 ROOT = Path(__file__).parents[2]
@@ -48,23 +50,28 @@ def test_single_cell_notebook_lists_every_parameter_with_its_default():
 
 
 def test_single_cell_notebook_never_replaces_its_input(tmp_path):
-    parameters = bl.workspace.read_single_cell_parameters(
-        {"h5ad": tmp_path / "annotated-cells.h5ad", "out": tmp_path}
-    )
+    path = tmp_path / "annotated-cells.h5ad"
+    parameters = bl.workspace.read_single_cell_parameters({"h5ad": path, "out": tmp_path})
     with pytest.raises(bl.InputError, match="There is no file"):
         parameters.load_cells()
-    bl.make_cells(1, cells_per_segment=5).write_h5ad(tmp_path / "annotated-cells.h5ad")
-    with pytest.raises(bl.InputError, match="is the input file"):
-        parameters.save_cells(parameters.load_cells())
+    bl.make_cells(1, cells_per_segment=5).write_h5ad(path)
+    content = path.read_bytes()
+    parameters.save_cells(parameters.load_cells()[:3].copy())
+    assert path.read_bytes() == content
+    assert anndata.read_h5ad(tmp_path / "annotated-cells-2.h5ad").n_obs == 3
 
 
-def test_analysis_template_equals_notebook_without_outputs():
-    """``make template`` refreshes it."""
-    template_cells, notebook_cells = (
-        [(cell.source, cell.metadata.get("tags")) for cell in nbformat.read(path, 4).cells]
-        for path in (TEMPLATE_PATH, ROOT / "notebooks/your-data.ipynb")
-    )
-    assert template_cells == notebook_cells
+def test_single_cell_notebook_replaces_only_the_results_of_the_same_file(tmp_path, caplog):
+    adata = bl.make_cells(1, cells_per_segment=5)
+    for name, cell_count in (("a.h5ad", 1), ("b.h5ad", 2), (None, 3), ("b.h5ad", 4), ("a.h5ad", 5)):
+        parameters = bl.workspace.read_single_cell_parameters({"h5ad": name, "out": tmp_path})
+        parameters.save_cells(adata[:cell_count].copy(), Figure((cell_count, 1), dpi=10))
+    for suffix, expected_count in (("", 5), ("-2", 4), ("-3", 3)):
+        assert anndata.read_h5ad(tmp_path / f"annotated-cells{suffix}.h5ad").n_obs == expected_count
+        height, width, _ = imread(tmp_path / f"trajectory{suffix}.png").shape
+        assert round(width / height) == expected_count
+    assert len(list(tmp_path.glob("[!.]*"))) == 9
+    assert "made from another input. Wrote annotated-cells-2.h5ad" in caplog.text
 
 
 def test_missing_input_names_prerequisite_notebook(tmp_path):
@@ -118,7 +125,7 @@ def test_misspelt_papermill_parameter_is_rejected():
 
 
 def test_analysis_notebook_shows_every_report_section():
-    code = "\n".join(cell.source for cell in nbformat.read(TEMPLATE_PATH, 4).cells)
+    code = "\n".join(cell.source for cell in nbformat.read(ROOT / "notebooks/your-data.ipynb", 4).cells)
     assert set(re.findall(r'report\["(\w+)"\]', code)) == set(SECTION_BUILDERS)
 
 

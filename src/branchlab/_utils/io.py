@@ -1,10 +1,10 @@
-"""Write files atomically."""
+"""Write one file atomically, and report a failed write."""
 
-import shutil
+import stat
 import tempfile
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from branchlab.errors import OutputError
@@ -14,40 +14,40 @@ TEMPORARY_SUFFIX = ".partial"
 
 @contextmanager
 def write_atomically(path: Path) -> Iterator[Path]:
-    """Yield a temporary path beside ``path``, and rename it to ``path`` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with _reserve_temporary_path(path) as temporary_path:
-        yield temporary_path
-        temporary_path.replace(path)
+    """Yield a temporary path beside ``path``, and rename it to ``path`` if the block succeeds.
 
-
-def write_all_atomically(contents: Mapping[Path, bytes]) -> None:
-    """Write every file of ``contents``. If one cannot be written or replaced, restore all and raise."""
-    with ExitStack() as cleanup, ExitStack() as rollback:
-        staged = []
+    A replaced file keeps its mode. An ``OSError`` is raised as ``OutputError``.
+    """
+    temporary_path = path.with_name(f".{uuid.uuid4().hex}{TEMPORARY_SUFFIX}")
+    with translate_write_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            for path, content in contents.items():
-                new_path, backup_path = (
-                    cleanup.enter_context(_reserve_temporary_path(path)) for _ in range(2)
-                )
-                new_path.write_bytes(content)
-                if path.exists():
-                    shutil.copy2(path, backup_path)
-                staged.append((path, new_path, backup_path))
-            for path, new_path, backup_path in staged:
-                new_path.replace(path)
-                if backup_path.exists():
-                    rollback.callback(backup_path.replace, path)
-                else:
-                    rollback.callback(path.unlink)
-        except OSError as error:
-            advice = (
-                " If another program has it open, close it." if isinstance(error, PermissionError) else ""
-            )
-            raise OutputError(
-                f"Cannot write {path}: {error.strerror or error}. No output was changed.{advice}"
-            ) from None
-        rollback.pop_all()
+            temporary_path.touch(0o600 if path.exists() else 0o666)  # the replaced file may be private
+            yield temporary_path
+            copy_mode(path, temporary_path)
+            temporary_path.replace(path)
+        finally:
+            temporary_path.unlink(missing_ok=True)
+
+
+def copy_mode(source: Path, target: Path) -> None:
+    """Set the mode of ``target`` to that of ``source``, if that is a file."""
+    # A file system without modes, such as FAT, shows one mode for all files and may reject chmod.
+    if source.is_file() and (mode := source.stat().st_mode) != target.stat().st_mode:
+        target.chmod(stat.S_IMODE(mode))
+
+
+@contextmanager
+def translate_write_errors(target: Path | str, advice: str = "") -> Iterator[None]:
+    """Raise an ``OSError`` of the block as an ``OutputError`` that names ``target`` and ends with ``advice``."""
+    try:
+        yield
+    except OSError as error:
+        if isinstance(error, PermissionError):  # as on Windows, for a file that is open in Excel
+            advice += " If another program has it open, close it."
+        raise OutputError(
+            f"Cannot write {target}: {error.strerror or error}. {advice.strip()}".strip()
+        ) from error
 
 
 def ensure_writable(directory: Path) -> None:
@@ -64,13 +64,3 @@ def remove_temporary_files(directory: Path) -> None:
     """Delete the temporary files that a killed ``write_atomically`` left in ``directory``."""
     for path in directory.glob(f".*{TEMPORARY_SUFFIX}"):
         path.unlink()
-
-
-@contextmanager
-def _reserve_temporary_path(path: Path) -> Iterator[Path]:
-    """Yield an unused path beside ``path``, and delete any file there on exit."""
-    temporary_path = path.with_name(f".{uuid.uuid4().hex}{TEMPORARY_SUFFIX}")
-    try:
-        yield temporary_path
-    finally:
-        temporary_path.unlink(missing_ok=True)

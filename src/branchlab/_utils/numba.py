@@ -3,8 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import numba
 from numba.core import event
@@ -26,15 +25,6 @@ def compile_kernel(function: F) -> F:
         with suppress(RuntimeError):  # neither the install nor the user's cache directory is writable
             kernel.enable_caching()
     return cast(F, kernel)
-
-
-def is_missing_from_cache(kernel: Any) -> bool:
-    """Return whether ``kernel`` has a cache directory, but no index there that is as new as its source file."""
-    if not is_jitted(kernel) or kernel.stats.cache_path is None:
-        return False
-    source_path = Path(kernel.py_func.__code__.co_filename)
-    index_paths = Path(kernel.stats.cache_path).glob(f"{source_path.stem}.{kernel.py_func.__name__}-*.nbi")
-    return all(path.stat().st_mtime < source_path.stat().st_mtime for path in index_paths)
 
 
 class _CompilationLogger(event.Listener):

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -28,6 +29,8 @@ def _configure_process(context: typer.Context) -> None:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     context.call_on_close(lambda: logger.removeHandler(handler))
+    context.with_resource(warnings.catch_warnings())
+    warnings.showwarning = lambda message, *args, **kwargs: logger.warning("Warning: %s", message)
 
 
 def _register_command(command: Callable[..., None], **options: Any) -> None:

@@ -17,10 +17,10 @@ def analyze(
     **values: Any,
 ) -> None:
     """Find the branches in a table, and write a report and the labelled rows."""
-    from branchlab.workspace.analysis_run import run_analysis_notebook
+    from branchlab.workspace.analysis_run import analyze_file
 
     try:
-        summary, paths = run_analysis_notebook(table, out, AnalysisOptions(**values))
+        summary, paths = analyze_file(table, out, AnalysisOptions(**values))
     except InputError as error:
         raise type(error)(replace_names_with_flags(str(error))) from None
     typer.echo(summary)

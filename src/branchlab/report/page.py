@@ -20,6 +20,8 @@ from branchlab.report.html_tables import MIN_WRAPPED_LENGTH
 from branchlab.report.prose import format_text_summary
 from branchlab.report.sections import OPTIONAL_SECTION_SUBJECTS, SECTION_BUILDERS
 
+REPORT_NAME = "report.html"
+
 
 class Section(NamedTuple):
     """One section of the report, as a notebook displays it."""
@@ -96,7 +98,7 @@ class Report:
         folder : str or pathlib.Path
             The output directory. It is created if it is missing.
         """
-        write_outputs(self.analysis, self.render_html(), Path(folder).expanduser())
+        write_outputs(self.analysis, {REPORT_NAME: self.render_html()}, Path(folder).expanduser())
 
     def create_explorer(self) -> Any:
         """Create an explorer with the rows, settings and colours of the method comparison.

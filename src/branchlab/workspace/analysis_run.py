@@ -1,39 +1,35 @@
-"""Run the notebook ``your-data`` on a table."""
+"""``branchlab analyze``: analyse a table, and write the outputs with a notebook that repeats the run."""
 
-import tempfile
+import json
 from contextlib import suppress
 from pathlib import Path
 
 from branchlab._utils.io import ensure_writable
-from branchlab.analysis.options import AnalysisOptions
-from branchlab.workspace.cells import has_tag, replace_assigned_values
-from branchlab.workspace.kernel_manager import BatchKernelManager, start_kernel
-from branchlab.workspace.precompilation import precompile_comparison
+from branchlab._utils.paths import get_resource_directory
+from branchlab.analysis.options import AnalysisOptions, list_options
+from branchlab.analysis.pipeline import run_analysis
+from branchlab.errors import InputError
+from branchlab.report.files import write_outputs
+from branchlab.report.page import REPORT_NAME, Report
+from branchlab.workspace.cells import has_tag
 
 NOTEBOOK_NAME = "your-data.ipynb"
-# notebooks/your-data.ipynb without its outputs. In a clone, that file is the user's working copy.
-TEMPLATE_PATH = Path(__file__).with_name("analysis_template.ipynb")
-EXAMPLE_TAG = "example"  # cells with this tag describe the example table, and are removed
-PRELOADED_MODULES = ("branchlab.workspace.analysis_parameters", "branchlab.report.page")
+# The cells that describe the example table, and the values of a papermill run, which would override ours.
+OMITTED_TAGS = ("example", "injected-parameters")
 
 
-def run_analysis_notebook(
+def analyze_file(
     table: Path, output_directory: Path, options: AnalysisOptions
 ) -> tuple[str, dict[str, Path]]:
-    """Run the packaged notebook. Return its text summary, and the path of each output by its standard name.
-
-    The notebook writes beside itself in a staging directory, whose files are published once all cells have run.
-    """
+    """Analyse ``table`` and write the outputs. Return the summary, and each output's path by its standard name."""
     table, output_directory = table.expanduser().absolute(), output_directory.expanduser().absolute()
+    notebook = format_notebook(table, options)
     new_directories = [path for path in (output_directory, *output_directory.parents) if not path.exists()]
     ensure_writable(output_directory)
     try:
-        with tempfile.TemporaryDirectory() as staging_name, start_kernel(*PRELOADED_MODULES) as kernel:
-            from branchlab.report.output_directory import publish_outputs  # imported while the kernel starts
-
-            summary = _execute_template(kernel, table, options, Path(staging_name))
-            kernel.kill_if_childless()  # the template leaves no file open
-            return summary, publish_outputs(Path(staging_name), output_directory, table)
+        report = Report(run_analysis(table, options))
+        texts = {REPORT_NAME: report.render_html(), NOTEBOOK_NAME: notebook}
+        return report["answer"].text, write_outputs(report.analysis, texts, output_directory)
     except BaseException:
         with suppress(OSError):  # another run has written there
             for directory in new_directories:
@@ -41,17 +37,35 @@ def run_analysis_notebook(
         raise
 
 
-def _execute_template(
-    kernel: BatchKernelManager, table: Path, options: AnalysisOptions, directory: Path
-) -> str:
-    """Write the run's values into the ``parameters`` cell, instead of injecting a second cell, and execute."""
-    from branchlab.workspace.execution import execute_notebook, read_notebook
+def format_notebook(table: Path, options: AnalysisOptions) -> str:
+    """Return the JSON of the packaged notebook, without outputs, and with these values as its parameters.
 
-    notebook = read_notebook(TEMPLATE_PATH)
-    notebook.cells = [cell for cell in notebook.cells if not has_tag(cell, EXAMPLE_TAG)]
-    (cell,) = (cell for cell in notebook.cells if has_tag(cell, "parameters"))
-    values = {"table": str(table), "out": None, **options.model_dump(by_alias=True)}
-    cell.source = replace_assigned_values(cell.source, values)
-    with precompile_comparison():
-        (summary,) = execute_notebook(kernel, notebook, directory / NOTEBOOK_NAME, {}, directory)
-    return summary
+    It uses ``json``, because importing nbformat takes longer than a small analysis.
+    """
+    path = get_resource_directory() / "notebooks" / NOTEBOOK_NAME
+    try:
+        notebook = json.loads(path.read_bytes())
+        cells = [cell for cell in notebook["cells"] if not any(has_tag(cell, tag) for tag in OMITTED_TAGS)]
+        (parameters_cell,) = (cell for cell in cells if has_tag(cell, "parameters"))
+    except (OSError, KeyError, ValueError):  # in a clone, the packaged notebook is the user's working copy
+        raise InputError(f"{path} must be a notebook with one cell tagged parameters. Restore it.") from None
+    parameters_cell["source"] = _format_parameters(table, options).splitlines(keepends=True)
+    for cell in cells:
+        if cell["cell_type"] == "code":
+            cell.update(outputs=[], execution_count=None)
+    notebook["metadata"].pop("widgets", None)
+    return json.dumps(notebook | {"cells": cells}, indent=1, ensure_ascii=False) + "\n"
+
+
+def _format_parameters(table: Path, options: AnalysisOptions) -> str:
+    values = options.model_dump()
+    return "\n".join(
+        [
+            f"table = {str(table)!r}  # The file to analyse.",
+            "out = None  # The output directory. None writes beside this notebook.",
+            *(
+                f"{option.external_name} = {values[option.name]!r}  # {option.description}"
+                for option in list_options()
+            ),
+        ]
+    )

@@ -10,7 +10,6 @@ import papermill
 from nbformat import NotebookNode
 from papermill.exceptions import PapermillExecutionError
 
-from branchlab import errors
 from branchlab._utils.io import write_atomically
 from branchlab.errors import InputError, WorkerError
 from branchlab.workspace.cells import has_tag, list_assigned_names
@@ -43,7 +42,7 @@ def execute_notebook(
 ) -> list[str]:
     """Run ``notebook`` in ``cwd``, save it as ``target`` if it succeeds, and return its summaries.
 
-    An ``InputError`` in the kernel is raised again here, with the same class and message.
+    An ``InputError`` in the kernel is raised again here, with the same message.
     """
     for logger_name in ("papermill", "asyncio"):  # asyncio would log the traceback of a Ctrl-C
         logging.getLogger(logger_name).setLevel(logging.CRITICAL)
@@ -61,10 +60,9 @@ def execute_notebook(
             skip_cells_with_tag=INTERACTIVE_TAG,
         )
     except PapermillExecutionError as error:
-        error_class = getattr(errors, error.ename, None)
-        if error_class is None:
-            raise  # a bug, so the kernel's traceback is shown
-        raise error_class(error.evalue) from None
+        if error.traceback == [f"{error.ename}: {error.evalue}"]:  # how an InputError renders itself
+            raise InputError(error.evalue) from None
+        raise  # a bug, so the kernel's traceback is shown
     except RuntimeError as error:  # the kernel did not start, or was killed
         raise WorkerError(
             f"The kernel of {target.stem} stopped: {error}. It may have run out of memory."

@@ -3,13 +3,14 @@
 import queue
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import psutil
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
 from jupyter_client.manager import KernelManager
+
+from branchlab._utils.io import translate_write_errors
 
 SHUTDOWN_TIMEOUT = 10  # seconds
 LAUNCHER_MODULE = "branchlab.workspace.kernel_launcher"
@@ -51,12 +52,6 @@ class BatchKernelManager(KernelManager):
                 self._request_exit()
         self.shutdown_kernel(now=True)
 
-    def kill_if_childless(self) -> None:
-        """Skip the kernel's exit handlers, unless it has a child process, such as a tracker of semaphores."""
-        if not psutil.Process(self.provisioner.pid).children():  # type: ignore[union-attr]
-            self.provisioner.process.kill()  # type: ignore[union-attr]
-            self.provisioner.process.wait()  # type: ignore[union-attr]
-
     def _request_exit(self) -> None:
         self.interrupt_kernel()
         client = self.blocking_client()
@@ -80,12 +75,12 @@ def start_kernel(*preloaded_modules: str) -> Iterator[BatchKernelManager]:
         f"--IPKernelApp.exec_lines={_format_call('start_preload', *preloaded_modules)}",
     ]
     # In an empty directory, no file of the user's can shadow a module that the kernel imports at start-up.
-    with tempfile.TemporaryDirectory() as directory:
-        kernel.start_kernel(extra_arguments=options, cwd=directory)
-        try:
-            yield kernel
-        finally:
-            kernel.stop_kernel()
+    with ExitStack() as stack:
+        with translate_write_errors("to the temporary directory", "Free some space, or set TMPDIR."):
+            directory = stack.enter_context(tempfile.TemporaryDirectory())
+            kernel.start_kernel(extra_arguments=options, cwd=directory)  # writes the connection file
+        stack.callback(kernel.stop_kernel)
+        yield kernel
 
 
 def _format_call(function_name: str, *arguments: str) -> str:

@@ -1,5 +1,7 @@
 """The parameters of the notebook ``single-cell``."""
 
+import hashlib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,11 +9,12 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from branchlab._utils.config import ConfigModel, Integer, PathValue
-from branchlab._utils.io import ensure_writable, write_atomically
 from branchlab._utils.paths import find_workspace
 from branchlab.analysis.expression import fit_reduction, select_target_sum
 from branchlab.datasets.cells import make_cells
-from branchlab.errors import OutputError, ParameterError
+from branchlab.errors import ParameterError
+from branchlab.plots.style import save_figure
+from branchlab.report.output_directory import publish_outputs
 from branchlab.tables.annotated import AnnotatedMatrix, import_anndata
 from branchlab.tables.read import open_annotated_matrix
 from branchlab.workspace.cells import collect_parameters
@@ -55,23 +58,21 @@ class SingleCellParameters(ConfigModel):
         with open_annotated_matrix(path):  # translates the errors of a missing or corrupt file
             return anndata.read_h5ad(path)
 
-    def save_cells(self, adata: Any) -> None:
-        """Write ``annotated-cells.h5ad`` in the output directory, unless that is the input file."""
-        path = self.output_directory / "annotated-cells.h5ad"
-        if (
-            self.h5ad is not None
-            and path.exists()
-            and path.samefile(find_workspace() / self.h5ad.expanduser())
-        ):
-            raise OutputError(
-                f"{path} is the input file, so it was not replaced. Set `out` to another directory."
-            )
-        ensure_writable(self.output_directory)
-        with (
-            write_atomically(path) as temporary_path,
-            import_anndata().settings.override(allow_write_nullable_strings=True),
-        ):
-            adata.write_h5ad(temporary_path)
+    def save_cells(self, adata: Any, figure: Any = None) -> None:
+        """Write ``annotated-cells.h5ad``, and ``figure`` as ``trajectory.pdf`` and ``.png``, all or none.
+
+        Only the unedited results of the same ``h5ad`` are replaced. Otherwise the new files are numbered.
+        """
+
+        def write_files(staging_directory: Path) -> None:
+            with import_anndata().settings.override(allow_write_nullable_strings=True):
+                adata.write_h5ad(staging_directory / "annotated-cells.h5ad")
+            if figure is not None:
+                save_figure(figure, "trajectory", staging_directory, prefix="")
+
+        path = None if self.h5ad is None else (find_workspace() / self.h5ad.expanduser()).resolve()
+        input_key = hashlib.sha256(os.fsencode(path or "")).hexdigest()
+        publish_outputs(write_files, self.output_directory, path, input_key=input_key)
 
     def describe_source(self) -> str:
         """Say whether the cells are simulated, or which file they come from."""

@@ -58,9 +58,10 @@ class Store:
             raise StoreError(
                 f"Another run is writing to {self.directory}. Wait for it, or use another directory."
             ) from None
-        except OSError as error:
+        except (OSError, OutputError) as error:
             raise OutputError(
-                f"The run in {self.directory} stopped: {error}. Completed tasks are kept, so run it again."
+                f"The run in {self.directory} stopped: {error.__cause__ or error}. "
+                "Completed tasks are kept, so run it again."
             ) from error
         finally:
             self._is_locked = False
