@@ -13,7 +13,6 @@ from .datasets.unbranched import make_unbranched as make_unbranched
 from .errors import InputError as InputError
 from .explorer.widget import Explorer as Explorer
 from .finder.estimator import BranchFinder as BranchFinder
-from .finder.trajectory import Trajectory as Trajectory
 from .hierarchy.convert import as_tree as as_tree
 from .metrics.ari import adjusted_rand_index as adjusted_rand_index
 from .metrics.ari import bayes_ceiling as bayes_ceiling
@@ -37,6 +36,7 @@ from .study.trees import score_trees as score_trees
 from .sweeps.api import sweep as sweep
 from .sweeps.membership import branch_membership as branch_membership
 from .tables.read import read_table as read_table
+from .trajectory.result import Trajectory as Trajectory
 from .trajectory.trends import compute_trends as compute_trends
 
 __version__: str

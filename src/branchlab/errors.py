@@ -1,4 +1,4 @@
-"""The exceptions that branchlab raises on purpose. Any other exception indicates a bug.
+"""The exceptions and warnings that branchlab raises on purpose. Any other exception indicates a bug.
 
 A message refers to an argument as ``name must ...`` at its start, or by its name in backticks. The
 command line replaces both forms with the corresponding flag.
@@ -53,3 +53,7 @@ class EstimatorError(InputError):
 
 class WorkerError(InputError):
     """A worker process, Dask scheduler or notebook kernel is unavailable or incompatible."""
+
+
+class TrajectoryWarning(UserWarning):
+    """A trajectory leaves rows out, has no direction, or starts at an outlier."""

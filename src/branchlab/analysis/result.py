@@ -31,12 +31,11 @@ from branchlab.analysis.scaling import ScaledFeatures, ScaledRows
 from branchlab.analysis.series import detect_series
 from branchlab.errors import TableError
 from branchlab.finder.estimator import BranchFinder
-from branchlab.finder.locating import RowLocations
-from branchlab.finder.trajectory import Trajectory
 from branchlab.tables.columns import ColumnRoles, select_columns
 from branchlab.tables.grammar import NOT_AVAILABLE_TOKENS
 from branchlab.tables.matrices import select_varying_columns
 from branchlab.tables.read import is_annotated
+from branchlab.trajectory.result import RowLocations, Trajectory
 from branchlab.trajectory.trends import Trends, fit_trends, list_forks
 
 RESULT_COLUMNS = ["label", "cluster", "branch", "probability", "position"]

@@ -1,5 +1,6 @@
 """The scikit-learn estimator that finds clusters and their branches."""
 
+from collections.abc import Mapping
 from copy import copy
 from typing import Any, Literal
 
@@ -23,7 +24,8 @@ from branchlab.finder.landmarks import group_rows
 from branchlab.finder.model import Labelling
 from branchlab.finder.sampling import SEARCH_SAMPLE_SIZE
 from branchlab.finder.ties import dither_rows
-from branchlab.finder.trajectory import Trajectory, TrajectorySource, infer_trajectory
+from branchlab.trajectory.inference import Embedding, order_rows
+from branchlab.trajectory.result import Grouping, Trajectory
 
 MAX_BRANCH_COUNT = 100
 MAX_CLUSTER_COUNT = 2000  # Of given clusters. More are nearly always identifiers or measurements.
@@ -166,8 +168,11 @@ class BranchFinder(ClusterMixin, BaseEstimator):
                 point_clusters, sparsity = self._model.landmarks.classify_points(distinct)
             point_clusters = point_clusters if given is None else given[rows]
             labelling = self._model.label_points(distinct, point_clusters, sparsity, has_noise=given is None)
-        self._rows = distinct, labelling.labels, inverse
-        self._fit_parameters = -np.log(self.alpha), self.n_resamples, rng.integers(2**31)
+        self._rows = distinct, inverse
+        self._fit_parameters = (
+            self.n_resamples,
+            self.random_state if isinstance(self.random_state, int) else rng.integers(2**31),
+        )
         self._set_attributes(Labelling(*(values[inverse] for values in labelling)), names)
         return self
 
@@ -203,15 +208,30 @@ class BranchFinder(ClusterMixin, BaseEstimator):
         points = self.embed_rows(X)
         return self._model.label_points(points)
 
-    def infer_trajectory(self, root: int | ArrayLike) -> Trajectory:
-        """Order the fitted rows along the skeleton from a root, and assign them to lineages.
+    def infer_trajectory(
+        self,
+        root: int | ArrayLike,
+        *,
+        tips: Mapping[str, int | ArrayLike] | None = None,
+        labels: ArrayLike | None = None,
+        cyclic: bool = False,
+    ) -> Trajectory:
+        """Order the fitted rows from a root on their neighbour graph, and assign them to lineages.
 
-        The skeleton runs through the root's cluster and all clusters that a chain of rows joins to it.
+        The clusters and branches annotate the result, and do not change it. The graph and the tips are fitted
+        again ``n_resamples`` times, which gives the support and the intervals.
 
         Parameters
         ----------
         root : int or array-like of shape (n_samples,)
             The index of the first row of the process, or a boolean mask of its start rows.
+        tips : dict or None, default=None
+            The name of each lineage, with the index of a row or a boolean mask of the rows at its end. The result
+            has exactly these lineages, in this order. By default it has the tips that most refits find.
+        labels : array-like of shape (n_samples,) or None, default=None
+            Known labels, such as cell types. They name the tips that are found, and change nothing else.
+        cyclic : bool, default=False
+            Treat the rows as one cycle, and give each a phase.
 
         Returns
         -------
@@ -222,17 +242,17 @@ class BranchFinder(ClusterMixin, BaseEstimator):
         --------
         >>> import branchlab as bl
         >>> X, _ = bl.make_star(18, 0.2, random_state=0)
-        >>> bl.BranchFinder().fit(X).infer_trajectory(root=int(X[:, 0].argmax())).lineages.support.tolist()
-        [1.0, 1.0]
+        >>> len(bl.BranchFinder().fit(X).infer_trajectory(root=int(X[:, 0].argmax())).lineages)
+        2
         """
         check_is_fitted(self)
-        min_evidence, resample_count, seed = self._fit_parameters
+        (distinct, inverse), (refit_count, seed) = self._rows, self._fit_parameters
         fitted = copy(self)  # A later fit must not change the trajectory.
-        source = TrajectorySource(
-            self._model, *self._rows, self._transform.scale, fitted.embed_rows, fitted._restore_line
+        embedding = Embedding(
+            distinct[inverse], fitted.embed_rows, fitted._restore_line, self._transform.scale
         )
-        with limit_native_threads():
-            return infer_trajectory(source, root, min_evidence, resample_count, np.random.default_rng(seed))
+        grouping = Grouping(self.labels_, self.cluster_labels_, self.branches_, self.links_)
+        return order_rows(embedding, root, tips, labels, cyclic, grouping, refit_count, seed)
 
     def embed_rows(self, X: ArrayLike) -> np.ndarray:
         """Map rows to the coordinates in which the finder measures distances.

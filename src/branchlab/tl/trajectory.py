@@ -9,11 +9,11 @@ import pandas as pd
 from branchlab._utils.palette import assign_lineage_colors
 from branchlab.analysis.root import select_root_rows
 from branchlab.errors import ParameterError
-from branchlab.finder.trajectory import Trajectory
 from branchlab.plots.trajectory import format_lineage
 from branchlab.tables.alignment import align_rows
 from branchlab.tl import storage
 from branchlab.tl.branches import compute_label_digest, fit_finder, mask_p_values
+from branchlab.trajectory.result import Trajectory
 
 # A cell is committed to a lineage from this probability on. Before a fork, it has at most 1/2.
 MIN_COMMITTED_PROBABILITY = 0.75

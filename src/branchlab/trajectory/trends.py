@@ -12,10 +12,10 @@ from scipy.interpolate import BSpline
 
 from branchlab._utils.validation import check_known_names, check_real_array
 from branchlab.errors import InputError
-from branchlab.finder.trajectory import Trajectory
 from branchlab.tables.annotated import Matrix
 from branchlab.tables.matrices import convert_to_dense, select_varying_columns
 from branchlab.tables.names import deduplicate_names
+from branchlab.trajectory.result import Trajectory
 
 BASIS_SIZE, SPLINE_DEGREE = 10, 3  # enough for a transient peak or a switch
 SMOOTHING = 1e-3  # The penalty on differences of adjacent coefficients, per row, if pseudotime is uniform.

@@ -1,0 +1,153 @@
+"""The weighted neighbour graph of some points, and the linear algebra on it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from branchlab._utils.numba import compile_kernel
+from branchlab.hierarchy.neighbors import Neighbors, build_reachability_tree, find_neighbors
+
+# A point has about the square root of half the point count as neighbours, within these limits.
+_MIN_NEIGHBOR_COUNT, _MAX_NEIGHBOR_COUNT = 8, 30
+# Components are joined across a gap of up to this many neighbourhood radii. Stages of one time course reach 1.4.
+_MAX_GAP_RATIO = 1.5
+_SOLVER_TOLERANCE = 1e-24  # Of the squared residual. A solution may span ten orders of magnitude.
+RP, JP, MUT, KF = 0.5, 1, 1, 0.5
+
+
+class Graph(NamedTuple):
+    """A symmetric matrix of edge weights, its row sums, and each point's distance to its last neighbour."""
+
+    weights: csr_array
+    degrees: np.ndarray
+    radii: np.ndarray
+
+    @property
+    def sources(self) -> np.ndarray:
+        """The row of each stored weight."""
+        return np.repeat(np.arange(len(self.degrees)), np.diff(self.weights.indptr))
+
+    def smooth_values(self, values: np.ndarray) -> np.ndarray:
+        """Return the weighted mean of ``values`` over each point's neighbours."""
+        return ((self.weights @ values).T / self.degrees).T
+
+    def compute_conductance(self, rows: np.ndarray) -> float:
+        """Return the fraction of the edge weight of ``rows`` that leads to other points."""
+        inner_weights = self.weights @ np.bincount(rows, minlength=len(self.degrees)).astype(float)
+        return 1 - inner_weights[rows].sum() / self.degrees[rows].sum()
+
+    def compute_log_resolvent(self, rows: np.ndarray, stop_probability: float) -> np.ndarray:
+        """Return the log of the expected visits per unit degree of a random walk that starts beside ``rows``.
+
+        The walk stops at each step with about ``stop_probability``. The result falls with the distance from
+        ``rows`` like a geodesic, but sums over all paths, so one spurious edge hardly changes it.
+        """
+        source = self.weights @ (np.bincount(rows, minlength=len(self.degrees)) / self.degrees / len(rows))
+        visits = solve_laplacian(self.weights, (1 + stop_probability) * self.degrees, source)
+        return np.log(np.maximum(visits, np.finfo(float).tiny))
+
+
+def get_neighbor_count(point_count: int) -> int:
+    """Return the number of neighbours of a point in a graph of ``point_count`` points."""
+    count = np.clip(np.sqrt(point_count * KF), _MIN_NEIGHBOR_COUNT, _MAX_NEIGHBOR_COUNT)
+    return min(int(count), point_count - 1)
+
+
+def query_neighbors(points: np.ndarray) -> Neighbors:
+    """Return the neighbours of each point, with the point itself in the first column."""
+    return find_neighbors(points, points, get_neighbor_count(len(points)) + 1)
+
+
+def symmetrize_edges(indices: np.ndarray, weights: np.ndarray) -> csr_array:
+    """Return the sum of the directed graph from each row to its ``indices`` and of its transpose."""
+    offsets = np.arange(len(indices) + 1, dtype=np.int32) * indices.shape[1]
+    directed = csr_array((weights.ravel(), indices.ravel().astype(np.int32), offsets), (len(indices),) * 2)
+    return directed + directed.T
+
+
+def build_graph(
+    points: np.ndarray, starts: np.ndarray, required_rows: np.ndarray
+) -> tuple[Graph, np.ndarray]:
+    """Join two or more points to their neighbours. Also return which points are connected to ``starts``.
+
+    An edge is weighted by the Jaccard index of the two neighbourhoods, which is low for a shortcut. Components
+    are joined across narrow gaps, and across the gaps between ``starts`` and ``required_rows``.
+    """
+    indices, distances = query_neighbors(points)
+    overlaps = _compute_overlaps(indices)[:, 1:] ** JP * np.arange(2.0, indices.shape[1] + 1) ** -RP
+    weights, radii = symmetrize_edges(indices[:, 1:], overlaps), distances[:, -1]
+    component_count, components = connected_components(weights, connection="strong")
+    is_connected = np.ones(len(points), bool)
+    if component_count > 1:
+        bridges = build_reachability_tree(points, np.zeros(len(points)))
+        bridges = bridges[components[bridges[:, 0]] != components[bridges[:, 1]]]
+        ratios = np.linalg.norm(np.subtract(*points[bridges.T]), axis=1) / radii[bridges].max(axis=1)
+        is_kept = np.ones(len(bridges), bool)
+        for index in np.argsort(-ratios)[: np.count_nonzero(ratios > _MAX_GAP_RATIO)]:
+            is_kept[index] = False
+            is_kept[index] = not _find_connected(components, bridges[is_kept], starts)[required_rows].all()
+        is_connected = _find_connected(components, bridges[is_kept], starts)
+        sources, targets = bridges[is_kept].astype(np.int32).T
+        added = csr_array((np.full(len(sources), overlaps.max()), (sources, targets)), weights.shape)
+        weights = weights + added + added.T
+    return Graph(weights, weights.sum(axis=1), radii), is_connected
+
+
+def solve_laplacian(weights: csr_array, diagonal: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """Solve ``(diag(diagonal) - weights) @ x = source`` by preconditioned conjugate gradients."""
+    offsets, targets = (values.astype(np.uint32) for values in (weights.indptr, weights.indices))
+    return _run_conjugate_gradients(offsets, targets, weights.data, diagonal, np.array(source))
+
+
+def _find_connected(components: np.ndarray, bridges: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    matrix = csr_array((np.ones(len(bridges)), tuple(components[bridges.T])), (components.max() + 1,) * 2)
+    labels = connected_components(matrix, directed=False)[1][components]
+    return np.isin(labels, labels[starts])
+
+
+@compile_kernel
+def _compute_overlaps(indices: np.ndarray) -> np.ndarray:
+    """Return the Jaccard index of each point's neighbourhood with that of each of its neighbours."""
+    overlaps, last_owners = np.empty(indices.shape), np.zeros(len(indices), np.int64)
+    count = indices.shape[1]
+    for point in range(len(indices)):
+        for rank in range(count):
+            last_owners[indices[point, rank]] = point + 1
+        for rank in range(count):
+            shared_count = 0
+            for other in range(count):
+                shared_count += last_owners[indices[indices[point, rank], other]] == point + 1
+            overlaps[point, rank] = shared_count / (2 * count - shared_count)
+    return overlaps
+
+
+@compile_kernel
+def _run_conjugate_gradients(
+    offsets: np.ndarray, targets: np.ndarray, weights: np.ndarray, diagonal: np.ndarray, residual: np.ndarray
+) -> np.ndarray:
+    """SciPy's solver would hold the GIL between its products, and refits run in threads."""
+    count = len(diagonal)
+    solution, direction, product = np.zeros(count), np.zeros(count), np.zeros(count)
+    initial_norm, previous_norm = 0.0, np.inf
+    for _ in range(10 * count):
+        norm = curvature = 0.0
+        for point in range(count):
+            norm += residual[point] * residual[point] / diagonal[point]
+        initial_norm = initial_norm or norm
+        if not norm > _SOLVER_TOLERANCE * initial_norm:
+            break
+        for point in range(count):
+            direction[point] = residual[point] / diagonal[point] + norm / previous_norm * direction[point]
+        for point in range(count):
+            total = diagonal[point] * direction[point]
+            for edge in range(offsets[point], offsets[point + 1]):
+                total -= weights[edge] * direction[targets[edge]]
+            product[point] = total
+            curvature += total * direction[point]
+        for point in range(count):
+            solution[point] += norm / curvature * direction[point]
+            residual[point] -= norm / curvature * product[point]
+        previous_norm = norm
+    return solution

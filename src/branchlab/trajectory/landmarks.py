@@ -1,0 +1,71 @@
+"""The rows that a trajectory is fitted to, from which all other rows are interpolated."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from branchlab._utils.sampling import find_distinct_rows
+from branchlab._utils.transforms import CHUNK_SIZE
+from branchlab.hierarchy.neighbors import find_neighbors
+
+MAX_LANDMARK_COUNT = 3000
+_MIN_SELECTION_SIZE = 15  # Landmarks of a root mask or a tip, so that a rare one is represented.
+_INTERPOLATION_COUNT = 8  # Nearest landmarks of a row.
+# An outlier is this many times farther from those landmarks than their own, or nearly any, neighbourhood radius.
+_OUTLIER_RATIO = 3
+
+
+class Landmarks(NamedTuple):
+    """Points with their neighbourhood radii, and a row of values for each, which is NaN if it is not connected."""
+
+    points: np.ndarray
+    radii: np.ndarray
+    values: np.ndarray
+
+    def interpolate_values(self, points: np.ndarray) -> np.ndarray:
+        """Average by inverse squared distance, which is exact at a landmark. An outlier gets NaN."""
+        values, min_radius = np.empty((len(points), self.values.shape[1])), np.quantile(self.radii, 0.95)
+        is_connected, known_values = np.isfinite(self.values[:, 0]), np.nan_to_num(self.values)
+        for rows in (slice(start, start + CHUNK_SIZE) for start in range(0, len(points), CHUNK_SIZE)):
+            indices, distances = find_neighbors(points[rows], self.points, _INTERPOLATION_COUNT)
+            weights = is_connected[indices] / (distances**2 + np.finfo(np.float32).tiny)
+            radii = np.maximum(np.median(self.radii[indices], axis=1), min_radius)
+            weights[
+                ~is_connected[indices[:, 0]] | (np.median(distances, axis=1) > _OUTLIER_RATIO * radii)
+            ] = np.nan
+            values[rows] = np.einsum(
+                "ij,ijk->ik", weights / weights.sum(axis=1, keepdims=True), known_values[indices]
+            )
+        return values
+
+
+def select_landmarks(
+    points: np.ndarray, starts: np.ndarray, tips: list[np.ndarray], rng: np.random.Generator
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return the indices of some distinct points, and those of ``starts`` and of each of ``tips`` among them.
+
+    The choice depends neither on the order of the rows, nor on a rotation of the columns.
+    """
+    rows, inverse = find_distinct_rows(points)
+    center = points.mean(axis=0, dtype=np.float64)
+    radii = np.concatenate(
+        [
+            np.square(chunk - center).sum(axis=1)
+            for chunk in np.split(points, range(CHUNK_SIZE, len(points), CHUNK_SIZE))
+        ]
+    )
+    order = np.argsort(radii[rows], kind="stable")[rng.permutation(len(rows))]
+    ranks = np.argsort(order)[inverse]
+    selections = [np.unique(ranks[selection]) for selection in (starts, *tips)]
+    chosen = [
+        np.arange(min(len(rows), MAX_LANDMARK_COUNT)),
+        *(each[:_MIN_SELECTION_SIZE] for each in selections),
+    ]
+    if len(rows) > MAX_LANDMARK_COUNT and tips:
+        chosen.append(
+            ranks[
+                find_neighbors(points[[tip[0] for tip in tips]], points, _MIN_SELECTION_SIZE).indices
+            ].ravel()
+        )
+    chosen_ranks = np.unique(np.concatenate(chosen))
+    return rows[order[chosen_ranks]], [np.flatnonzero(np.isin(chosen_ranks, each)) for each in selections]
