@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from branchlab._utils.tuning import block_unused_grammar_import, skip_final_collection
+from branchlab._utils.tuning import block_unused_grammar_import, raise_collection_threshold, skip_final_collection
 from branchlab.cli import analyze, study
 from branchlab.errors import InputError
 
@@ -24,6 +24,7 @@ app = typer.Typer(
 @app.callback()
 def _configure_process(context: typer.Context) -> None:
     block_unused_grammar_import()
+    raise_collection_threshold()
     skip_final_collection()
     logger, handler = logging.getLogger("branchlab"), logging.StreamHandler()
     logger.addHandler(handler)
