@@ -103,7 +103,7 @@ def test_each_table_is_one_observation_in_the_overall_interval(iris_path, tmp_pa
         (board.families.iloc[0], board.fits.query("family == 'a'")["ari"]),
     ):
         assert (row["ari_low"], row["ari_high"]) == pytest.approx(
-            ttest_1samp(sample, 0).confidence_interval()
+            np.clip(ttest_1samp(sample, 0).confidence_interval(), -0.5, 1)
         )
 
 

@@ -8,7 +8,11 @@ from typing import Any
 
 import typer
 
-from branchlab._utils.tuning import block_unused_grammar_import, raise_collection_threshold, skip_final_collection
+from branchlab._utils.tuning import (
+    block_unused_grammar_import,
+    raise_collection_threshold,
+    skip_final_collection,
+)
 from branchlab.cli import analyze, study
 from branchlab.errors import InputError
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
+from scipy.special import ndtri
 
 from branchlab._utils.plugins import load_plugin
 from branchlab._utils.progress import create_progress_bar
@@ -19,7 +19,7 @@ from branchlab.study.config import StudyConfig
 from branchlab.study.results import load_fit, load_results
 from branchlab.study.store.schema import KEY_COLUMNS, DatasetKey
 from branchlab.study.store.store import Store
-from branchlab.study.summary import compute_mean_interval, summarize
+from branchlab.study.summary import compute_mean_interval, compute_summary
 from branchlab.sweeps.grid import describe_setting
 from branchlab.sweeps.library_fit import fit_estimator
 
@@ -34,7 +34,8 @@ class Leaderboard(NamedTuple):
     ----------
     overall : pandas.DataFrame
         One row per algorithm, the best first: ``ari``, ``spread`` and ``seconds`` over the branched
-        families, ``false_rate`` over the controls, ``told``, and ``n_failed`` among all its fits.
+        families, ``false_rate`` over the controls, ``told``, and ``n_failed`` among all its fits. Each
+        family has the same weight.
     families : pandas.DataFrame
         The same for each family and algorithm, with the selected ``setting`` and its ``rank``.
     fits : pandas.DataFrame
@@ -109,7 +110,8 @@ def select_held_out_fits(results: pd.DataFrame) -> pd.DataFrame:
         candidates = tuning_fits[~tuning_fits["control"] if control else tuning_fits["family"] == family]
         if candidates.empty:  # without a branched family, use the first setting
             candidates = tuning_fits.drop_duplicates("algorithm")
-        means = candidates.groupby(["algorithm", "setting"], sort=False)["ari"].mean()
+        family_means = candidates.groupby(["algorithm", "setting", "family"], sort=False)["ari"].mean()
+        means = family_means.groupby(["algorithm", "setting"], sort=False).mean()
         selected_settings += [(family, *best) for best in means.groupby("algorithm", sort=False).idxmax()]
     return fits[is_held_out].merge(
         pd.DataFrame(selected_settings, columns=[*FAMILY_AND_ALGORITHM, "setting"])
@@ -149,19 +151,29 @@ def _aggregate_scores(fits: pd.DataFrame, by: list[str], study: StudyConfig) -> 
     # An algorithm that receives the true number of groups cannot split a control, so it has no rate.
     non_oracle_names = [name for name, algorithm in study.algorithms.items() if not algorithm.told]
     controls = fits[fits["control"] & fits["algorithm"].isin(non_oracle_names) & fits["error"].isna()]
-    splits = (controls["n_groups"] > 1).groupby([controls[name] for name in by]).agg(["sum", "size"])
-    rates = [
-        (count / n, *binomtest(count, n).proportion_ci(method="wilson")) for count, n in splits.to_numpy()
-    ]
     # Run times are skewed, so they are averaged geometrically.
     seconds = np.exp(
         _compute_group_intervals(branched.assign(seconds=np.log(branched["seconds"])), by, "seconds")
     )
     table = fits[by].drop_duplicates().set_index(by)
     return (
-        table.join(summarize(branched, by).set_index(by)[INTERVAL_COLUMNS])
-        .join(pd.DataFrame(rates, splits.index, ["false_rate", "false_rate_low", "false_rate_high"], float))
+        table.join(compute_summary(branched, by, weigh_families_equally=True).set_index(by)[INTERVAL_COLUMNS])
+        .join(_compute_false_rates(controls, by))
         .join(seconds)
+    )
+
+
+def _compute_false_rates(controls: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """Return the mean over families of the fraction of fits that split, with Wilson's 95% interval."""
+    is_split = (controls["n_groups"] > 1).groupby([controls[name] for name in FAMILY_AND_ALGORITHM])
+    families = pd.DataFrame({"rate": is_split.mean(), "inverse_count": 1 / is_split.size()}).groupby(by)
+    rate = families["rate"].mean()
+    # Kish's effective sample size, which is the number of fits if all families have equally many.
+    ratio = ndtri(0.975) ** 2 / (families.size() / families["inverse_count"].mean())
+    center, half_width = rate + ratio / 2, np.sqrt(ratio * rate * (1 - rate) + ratio**2 / 4)
+    low, high = (center - half_width) / (1 + ratio), (center + half_width) / (1 + ratio)
+    return pd.DataFrame(
+        {"false_rate": rate, "false_rate_low": low.clip(0, rate), "false_rate_high": high.clip(rate, 1)}
     )
 
 
@@ -169,7 +181,9 @@ def _compute_group_intervals(fits: pd.DataFrame, by: list[str], score: str) -> p
     groups = fits.groupby(by, sort=False)
     table = groups.size().reset_index()[by]
     return table.assign(
-        **compute_mean_interval(fits[score], groups.ngroup(), fits.index.to_series(), score)
+        **compute_mean_interval(
+            fits[score], groups.ngroup(), fits.index.to_series(), score, fits["family"].factorize()[0]
+        )
     ).set_index(by)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from branchlab._utils.validation import check_known_names
@@ -15,6 +16,7 @@ CONDITION_COLUMNS = ["branch_length", "noise_ratio"]
 EXAMPLE_DATASET = {"branch_length": 18, "noise_ratio": 0.47, "repeat": 4}
 CHUNK_FIT_COUNT = 50_000  # the approximate number of fits whose centroids are in memory at once
 MIN_STANDARD_ERROR = 1e-12  # anything smaller is rounding error in the mean of equal scores
+SCORE_RANGES = {"ari": (-0.5, 1), "lead": (-1.5, 1.5), "purity": (0, 1), "spread": (0, np.inf)}
 
 
 def summarize(results: pd.DataFrame, by: str | Sequence[str] = ("algorithm", "setting")) -> pd.DataFrame:
@@ -45,6 +47,11 @@ def summarize(results: pd.DataFrame, by: str | Sequence[str] = ("algorithm", "se
     """
     by = [by] if isinstance(by, str) else list(by)
     check_known_names(by, results.columns, "column")
+    return compute_summary(results, by, weigh_families_equally=False)
+
+
+def compute_summary(results: pd.DataFrame, by: list[str], *, weigh_families_equally: bool) -> pd.DataFrame:
+    """Compute the table of ``summarize``. ``weigh_families_equally`` applies to ``ari`` and ``spread``."""
     groups = results.groupby(by, sort=False, dropna=False, observed=True)
     # A table's subsamples overlap, so in a mean over several families each table is one observation.
     is_pooled_table = (results["branch_length"] == NO_CONDITION) & (groups["family"].transform("nunique") > 1)
@@ -53,38 +60,45 @@ def summarize(results: pd.DataFrame, by: str | Sequence[str] = ("algorithm", "se
         group=groups.ngroup(),
         dataset=_get_group_indices(observations, ["family", *KEY_COLUMNS]),
         condition=_get_group_indices(results, ["family", *CONDITION_COLUMNS]),
+        stratum=_get_group_indices(results, ["family"]) if weigh_families_equally else 0,
     )
     # A large study has millions of centroids, so they are processed in chunks that no pool spans.
     block_indices = fits.groupby(["family", "branch_length"], observed=True).ngroup()
     blocks_per_chunk = max(CHUNK_FIT_COUNT * block_indices.nunique() // max(len(fits), 1), 1)
     chunks = [chunk for _, chunk in fits.groupby(block_indices // blocks_per_chunk)] or [fits]
     spread = pd.concat(
-        centroid_spread(chunk)[["group", "dataset", "condition", "centroid_spread"]] for chunk in chunks
+        centroid_spread(chunk)[["group", "dataset", "condition", "stratum", "centroid_spread"]]
+        for chunk in chunks
     )
     percentiles = spread.groupby(["group", "condition"])["centroid_spread"].quantile(0.95)
     table = groups.agg(
         n_fits=("ari", "size"), n_failed=("error", "count"), ceiling=("ceiling", "mean")
     ).reset_index()
     return table.assign(
-        **compute_mean_interval(results["ari"].fillna(0), fits["group"], fits["dataset"], "ari"),
-        **compute_mean_interval(spread["centroid_spread"], spread["group"], spread["dataset"], "spread"),
+        **compute_mean_interval(
+            results["ari"].fillna(0), fits["group"], fits["dataset"], "ari", fits["stratum"]
+        ),
+        **compute_mean_interval(
+            spread["centroid_spread"], spread["group"], spread["dataset"], "spread", spread["stratum"]
+        ),
         spread_median=spread.groupby("group")["centroid_spread"].median(),
         spread_p95=percentiles.groupby("group").mean(),
     )
 
 
 def compute_mean_interval(
-    values: pd.Series, groups: pd.Series, datasets: pd.Series, name: str
+    values: pd.Series, groups: pd.Series, datasets: pd.Series, name: str, strata: ArrayLike = 0
 ) -> dict[str, pd.Series]:
     """Return each group's mean and 95% t interval, as the columns ``name``, ``name_low`` and ``name_high``.
 
-    The values of one dataset are not independent, so the standard error is clustered by dataset. With one
-    value per dataset, this is the ordinary t interval. If all datasets have the same mean, there is no
+    Each of a group's ``strata`` has the same weight. The values of one dataset are not independent, so the
+    standard error is clustered by dataset. With one stratum and one value per dataset, this is the ordinary t
+    interval. It is clipped to the range of the score ``name``. If all datasets have the same mean, there is no
     estimate of the error, and the bounds are NaN.
     """
-    per_dataset = (
-        values.groupby([groups.to_numpy(), datasets.to_numpy()]).agg(["sum", "count"]).query("count > 0")
-    )
+    keys = [groups.to_numpy(), np.broadcast_to(strata, len(values)), datasets.to_numpy()]
+    per_dataset = values.groupby(keys).agg(["sum", "count"]).query("count > 0")
+    per_dataset = per_dataset.div(per_dataset["count"].groupby(level=[0, 1]).transform("sum"), axis=0)
     totals, n = per_dataset.groupby(level=0).sum(), per_dataset.groupby(level=0).size()
     mean = totals["sum"] / totals["count"]
     squared_residuals = (
@@ -92,7 +106,8 @@ def compute_mean_interval(
     )
     half_width = stdtrit(n - 1, 0.975) * np.sqrt(squared_residuals * n / (n - 1)) / totals["count"]
     half_width = half_width.where(np.sqrt(squared_residuals) / totals["count"] > MIN_STANDARD_ERROR)
-    return {name: mean, f"{name}_low": mean - half_width, f"{name}_high": mean + half_width}
+    low, high = ((mean + sign * half_width).clip(*SCORE_RANGES.get(name, ())) for sign in (-1, 1))
+    return {name: mean, f"{name}_low": low, f"{name}_high": high}
 
 
 def select_first_family(table: pd.DataFrame) -> pd.DataFrame:
