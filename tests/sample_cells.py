@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import anndata
 import numpy as np
 from sklearn.decomposition import PCA
 
@@ -33,3 +34,15 @@ def get_cells():
 def get_annotated_cells():
     """Return the same cells after ``find_branches`` and ``infer_trajectory``."""
     return _create_annotated_cells().copy()
+
+
+def write_and_read(adata, directory):
+    adata.write_h5ad(directory / "cells.h5ad")
+    return anndata.read_h5ad(directory / "cells.h5ad")
+
+
+def create_ring(row_count=300):
+    """Return noisy points on a circle, and their angles. The first row is at the angle 0."""
+    rng = np.random.default_rng(0)
+    angles = np.linspace(0, 2 * np.pi, row_count, endpoint=False)
+    return np.column_stack([np.cos(angles), np.sin(angles)]) + rng.normal(0, 0.03, (row_count, 2)), angles

@@ -1,20 +1,24 @@
 """The headline, for tables of clusters, branches and links that are written by hand."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from branchlab.analysis.headline import format_headline
+from branchlab.analysis.headline import describe_lineages, format_headline
 from branchlab.analysis.options import AnalysisOptions
 
 
-def create_headline(sizes=(20,), supports=(), links=(), is_series=False, **options):
+def create_headline(sizes=(20,), supports=(), links=(), is_series=False, lineage_count=0, **options):
     """``sizes`` are the clusters' detectable sizes, and all branches are in cluster 0."""
     clusters = pd.DataFrame({"detectable_size": np.array(sizes, float)})
     branches = pd.DataFrame({"support": np.array(supports, float)}).assign(cluster=0, p_value=1e-3)
     link_table = pd.DataFrame(links, columns=["cluster_a", "cluster_b", "p_value", "is_touching"])
     link_table = link_table.astype({"is_touching": bool})
-    return " ".join(format_headline(clusters, branches, link_table, AnalysisOptions(**options), is_series))
+    return " ".join(
+        format_headline(clusters, branches, link_table, AnalysisOptions(**options), is_series, lineage_count)
+    )
 
 
 def test_plain_headline_is_one_sentence():
@@ -44,3 +48,30 @@ def test_plain_headline_is_one_sentence():
 )
 def test_headline_qualifies_the_result(arguments, expected):
     assert expected in create_headline(**arguments)
+
+
+def test_groups_do_not_deny_the_forks_of_a_trajectory():
+    assert create_headline(lineage_count=1) == "The rows form one cluster."
+    assert create_headline(lineage_count=2).endswith("so the lineages rest on their support.")
+    assert (
+        create_headline(supports=[1, 1, 1], lineage_count=2) == "The rows form one cluster with 3 branches."
+    )
+
+
+@pytest.mark.parametrize(
+    ("supports", "has_loop", "expected"),
+    [
+        ([1, 0.7], False, "The trajectory has 2 lineages: Ery (support 100%), Neu (support 70%)."),
+        ([1, 0.65], False, "Under 70% of refits find a tip at Neu, so it is tentative."),
+        ([np.nan] * 2, False, "The trajectory has 2 lineages: Ery, Neu."),
+        (
+            [1, 1],
+            True,
+            "The rows contain a loop. If the process is a cycle, the option cyclic gives a phase.",
+        ),
+    ],
+)
+def test_lineages_are_stated_by_name_and_support(supports, has_loop, expected):
+    lineages = pd.DataFrame({"name": ["Ery", "Neu"], "support": supports})
+    trajectory = SimpleNamespace(lineages=lineages, phase=None, has_loop=has_loop)
+    assert describe_lineages(trajectory, has_given_tips=False)[-1] == expected

@@ -1,20 +1,17 @@
 """The tools that annotate an AnnData."""
 
 import anndata
+import dask.array
 import numpy as np
 import pandas as pd
 import pytest
-from sample_cells import get_annotated_cells, get_cells
+from sample_cells import get_annotated_cells, get_cells, write_and_read
 from scipy import sparse
 from sklearn.decomposition import PCA
 
 import branchlab as bl
+from branchlab.tables.annotated import AnnotatedMatrix
 from branchlab.tl.leiden import compute_leiden_clusters
-
-
-def write_and_read(adata, directory):
-    adata.write_h5ad(directory / "cells.h5ad")
-    return anndata.read_h5ad(directory / "cells.h5ad")
 
 
 def test_results_equal_the_estimator_and_the_simulated_truth():
@@ -62,7 +59,7 @@ def test_given_clusters_and_empty_tables_survive_a_round_trip(tmp_path):
     bl.tl.find_branches(adata, n_pcs=3, groupby="stage", key_added="given", n_resamples=0)
     assert adata.obs["given_cluster"].astype(str).equals(adata.obs["stage"])
     adata = write_and_read(adata, tmp_path)
-    bl.tl.infer_trajectory(adata, key="given")
+    bl.tl.infer_trajectory(adata, tips=[adata.obs["time"].idxmax()], key="given")
     bl.tl.rank_genes(adata, key="given")
     result = write_and_read(adata, tmp_path).uns["given"]
     assert (len(result["branches"]), len(result["genes"]["across_forks"])) == (0, 0)
@@ -80,9 +77,7 @@ def remove_embedding(adata):
     return adata
 
 
-@pytest.mark.parametrize(
-    "function", [bl.tl.infer_trajectory, bl.tl.rank_genes, bl.pl.plot_branches, bl.pl.plot_tree]
-)
+@pytest.mark.parametrize("function", [bl.tl.infer_trajectory, bl.tl.rank_genes])
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -95,6 +90,14 @@ def remove_embedding(adata):
 def test_stale_fit_is_refused(function, change, message):
     with pytest.raises(bl.InputError, match=f"{message}.*find_branches again"):
         function(change(get_annotated_cells()))
+
+
+@pytest.mark.parametrize("function", [bl.pl.plot_branches, bl.pl.plot_tree])
+@pytest.mark.parametrize("rows", [slice(None), slice(100)])
+@pytest.mark.parametrize(("change", "message"), [(scale_embedding, "changed"), (remove_embedding, "removed")])
+def test_plot_refuses_another_representation(function, rows, change, message):
+    with pytest.raises(bl.InputError, match=f"{message}.*find_branches again"):
+        function(change(get_annotated_cells()[rows].copy()))
 
 
 def test_subset_of_genes_keeps_the_fit_of_an_embedding():
@@ -149,11 +152,50 @@ def test_missing_prerequisite_is_named():
     with pytest.raises(bl.InputError, match="must be an AnnData, got ndarray"):
         bl.tl.find_branches(np.eye(3))
     with pytest.raises(bl.InputError, match="find_branches first"):
-        bl.tl.infer_trajectory(get_cells(), 0)
-    adata = get_annotated_cells()
+        bl.tl.rank_genes(get_cells())
+    adata = get_cells()
     del adata.uns["iroot"]
-    with pytest.raises(bl.InputError, match=r"root must be.*iroot"):
+    with pytest.raises(bl.InputError, match=r"iroot.*root='cell_type=VALUE'.*fate1, fate2, progenitor1"):
         bl.tl.infer_trajectory(adata)
+
+
+def test_backed_file_is_annotated_in_a_copy_in_memory(tmp_path):
+    get_cells().write_h5ad(tmp_path / "cells.h5ad")
+    backed, expected = anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r"), get_annotated_cells()
+    copy = bl.tl.find_branches(backed, n_resamples=0, copy=True)
+    assert (copy.isbacked, "branch" in backed.obs) == (False, False)
+    assert copy.obs["branch"].equals(expected.obs["branch"])
+    bl.tl.infer_trajectory(backed, n_resamples=2)
+    assert (
+        bl.tl.rank_genes(backed, copy=True).uns["branch"]["genes"]["across_forks"]["column"][0][:4] == "fate"
+    )
+    with pytest.raises(bl.InputError, match=r"view of a backed AnnData.*copy=True"):
+        bl.tl.find_branches(backed[:100])
+    assert bl.tl.infer_trajectory(backed[:200], 0, n_resamples=0, copy=True).n_obs == 200
+
+
+@pytest.mark.parametrize("is_sparse", [True, False])
+def test_dask_matrix_gives_the_results_of_one_in_memory(is_sparse):
+    expected, adata = get_cells(), get_cells()
+    adata.X = dask.array.from_array(adata.X if is_sparse else adata.X.toarray(), (100, -1), asarray=False)
+    for each in (expected, adata):
+        bl.tl.infer_trajectory(each, use_rep="X", n_pcs=3, n_resamples=0)
+        bl.tl.rank_genes(each, n_genes=2)
+    np.testing.assert_allclose(
+        np.abs(adata.obsm["branch_pca"]), np.abs(expected.obsm["branch_pca"]), atol=1e-3
+    )
+    genes, expected_genes = (
+        each.uns["branch"]["genes"]["along_lineages"]["column"] for each in (adata, expected)
+    )
+    assert genes.equals(expected_genes)
+    assert AnnotatedMatrix.from_anndata(adata).is_sparse("X") == is_sparse
+
+
+def test_matrix_that_is_listed_as_a_layer_without_a_name_is_read():
+    """anndata lists ``X`` as ``layers[None]`` from version 0.13."""
+    matrix = np.eye(3)
+    data = AnnotatedMatrix({"X": matrix, "var": pd.DataFrame(index=list("abc")), "layers": {None: matrix}})
+    np.testing.assert_array_equal(data.read_layer(data.select_layer("X")), matrix)
 
 
 def test_leiden_separates_the_ends_of_the_fates():

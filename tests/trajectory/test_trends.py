@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 from branchlab.analysis.markers import find_markers
-from branchlab.trajectory.trends import Fork, fit_trends, list_forks
+from branchlab.trajectory.trends import fit_trends, list_forks
 
 NAMES = ["time", "peak", "first_only", "noise", "constant", "missing"]
 
@@ -23,7 +23,9 @@ def create_fork(row_count=3000):
     values = np.column_stack(
         [time, peak, first_only, noise, np.ones(row_count), np.append(np.nan, noise[1:])]
     )
-    return values, NAMES, time, fates, [Fork(1.0, [(0,), (1,)])]
+    segments = pd.DataFrame({"parent": [-1, 0, 0], "start": [0, 1, 1]})
+    lineages = pd.DataFrame({"name": ["short", "long"], "segments": [(0, 1), (0, 2)]})
+    return values, NAMES, time, fates, segments, lineages
 
 
 def test_effect_sizes_match_the_generating_functions():
@@ -38,6 +40,11 @@ def test_effect_sizes_match_the_generating_functions():
     across = trends.across_forks
     differences = across[across["lineages"] == (0,)].set_index("column")["difference"]
     assert differences.index[0] == "first_only"
+    assert set(zip(across["lineages"], across["lineage_names"], strict=True)) == {
+        ((0,), "short"),
+        ((1,), "long"),
+    }
+    assert along.loc[(1, "time"), "lineage_name"] == "long"
     # The second lineage is longer, which is no difference at equal pseudotime.
     assert differences[["first_only", "time"]].tolist() == pytest.approx([0.5, 0], abs=0.03)
 
@@ -57,7 +64,8 @@ def test_sparse_shifted_and_chunked_columns_give_the_same_trends(monkeypatch):
 def test_curve_crosses_a_gap_without_a_bump():
     time = np.append(np.linspace(0, 1, 200), np.linspace(4, 5, 200))
     values = np.where(time < 2, time, 5 - time)[:, None]  # both slopes point to a peak in the gap
-    trends = fit_trends(values, ["a"], time, np.ones((400, 1)), [])
+    tree = pd.DataFrame({"parent": [-1], "start": [0]}), pd.DataFrame({"name": ["only"], "segments": [(0,)]})
+    trends = fit_trends(values, ["a"], time, np.ones((400, 1)), *tree)
     assert trends.compute_curves("a")["value"].max() < 1.1
 
 

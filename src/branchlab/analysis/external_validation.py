@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from branchlab.analysis.identifiers import restore_integers
 from branchlab.metrics.ari import adjusted_rand_index
+from branchlab.tables.grammar import NOT_AVAILABLE_TOKENS
 
 
 def compute_agreement(classes: np.ndarray, labels: np.ndarray) -> dict[str, float]:
@@ -28,3 +30,15 @@ def build_contingency_table(classes: np.ndarray, names: list[str], labels: np.nd
     counts = pd.crosstab(classes[is_labelled], labels[is_labelled])
     counts = counts.iloc[np.argsort(-counts.sum(axis=1).to_numpy(), kind="stable")]
     return counts.rename(index=names.__getitem__).rename_axis(index=None, columns="label")
+
+
+def clean_labels(cells: pd.Series) -> pd.Series:
+    """Convert known labels to text, in which a token such as NA is missing."""
+    texts = restore_integers(cells).astype("string")
+    return texts.mask(texts.isin(NOT_AVAILABLE_TOKENS))
+
+
+def encode_classes(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Return the code of each known label, which is -1 if it is missing, and the name of each code."""
+    codes, names = pd.factorize(clean_labels(cells), sort=True)
+    return codes, [str(name) for name in names]

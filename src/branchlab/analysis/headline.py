@@ -6,13 +6,40 @@ All other generated prose is in ``report``. The headline is here because it is t
 
 import pandas as pd
 
-from branchlab._utils.formatting import format_count
+from branchlab._utils.formatting import format_count, format_list
 from branchlab.analysis.options import AnalysisOptions
 from branchlab.finder.calibration import DETECTABLE_ARM_WIDTHS, VALLEY_LEVEL
+from branchlab.trajectory.result import Trajectory
 
-MIN_SUPPORT = (
-    0.7  # A branch that fewer resamples recover is tentative. It is the usual bootstrap cutoff for trees.
-)
+# A branch or lineage that fewer resamples recover is tentative. It is the usual bootstrap cutoff for trees.
+MIN_SUPPORT = 0.7
+MAX_NAMED_LINEAGES = 8
+
+
+def describe_lineages(trajectory: Trajectory, has_given_tips: bool) -> list[str]:
+    """State the lineages by name and support, and any loop. With a root, these sentences open the headline."""
+    if trajectory.phase is not None:
+        sentences = ["The rows were ordered around a cycle, as asked, and each has a phase."]
+        return sentences + ["They do not close a loop, so the phase may be wrong."] * (
+            not trajectory.has_loop
+        )
+    lineages = trajectory.lineages
+    entries = [
+        name if pd.isna(support) else f"{name} (support {support:.0%})"
+        for name, support in zip(lineages["name"], lineages["support"], strict=True)
+    ]
+    count = format_count(len(lineages), "lineage") + ", as asked" * has_given_tips
+    sentences = [f"The trajectory has {count}: {format_list(entries, MAX_NAMED_LINEAGES)}."]
+    if len(tentative_names := lineages["name"][lineages["support"] < MIN_SUPPORT]):
+        sentences.append(
+            f"Under {MIN_SUPPORT:.0%} of refits find a tip at {format_list(tentative_names, MAX_NAMED_LINEAGES)}, "
+            f"so {'it is' if len(tentative_names) == 1 else 'they are'} tentative."
+        )
+    if trajectory.has_loop:
+        sentences.append(
+            "The rows contain a loop. If the process is a cycle, the option cyclic gives a phase."
+        )
+    return sentences
 
 
 def format_headline(
@@ -21,15 +48,21 @@ def format_headline(
     links: pd.DataFrame,
     options: AnalysisOptions,
     is_series: bool,
+    lineage_count: int = 0,
 ) -> list[str]:
-    """Summarise the finder's ``clusters``, accepted ``branches`` and ``links``, as a list of sentences."""
+    """Summarise the finder's ``clusters``, accepted ``branches`` and ``links``, as a list of sentences.
+
+    With a ``lineage_count``, they follow ``describe_lineages``, and must not seem to deny its forks.
+    """
     is_given = options.clusters is not None
+    description = _describe_clusters(len(clusters), links, is_given)
     if options.n_branches is not None:
         sentences = [_describe_forced_split(branches, options, is_series)]
+    elif lineage_count and branches.empty:
+        caveat = ", with no fork that passes the test for branches, so the lineages rest on their support"
+        sentences = [f"The rows form {description}{caveat * (lineage_count > 1)}."]
     else:
-        sentences = [
-            _describe_groups(_describe_clusters(len(clusters), links, is_given), len(clusters), branches)
-        ]
+        sentences = [_describe_groups(description, len(clusters), branches)]
     if tentative_count := _count_tentative(branches):
         article = "the" if tentative_count == 1 else "each"
         sentences.append(f"Under {MIN_SUPPORT:.0%} of resamples recover {article} tentative branch.")
@@ -37,7 +70,7 @@ def format_headline(
         return [*sentences, "Successive rows are steps of a series, so p-values do not hold."]
     if is_given and len(clusters) > 1:
         sentences.append(_describe_splits(links))
-    if branches.empty and options.n_branches is None:
+    if branches.empty and options.n_branches is None and not lineage_count:
         sentences.append(_describe_detection_limit(clusters))
     return sentences
 

@@ -5,7 +5,7 @@ parameters that the notebook accepts are all derived from it.
 """
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from numbers import Integral, Real
 from typing import Annotated, Any, NamedTuple, cast
@@ -39,6 +39,13 @@ def _convert_root(value: Any) -> str | int:
     return value if isinstance(value, str) else int(value)
 
 
+def _convert_tips(value: Any) -> Any:
+    """Keep text, which only the table's values can split at the right commas, and copy a collection."""
+    if isinstance(value, str | Mapping):
+        return value if isinstance(value, str) else dict(value)
+    return list(value) if isinstance(value, Iterable) else [value]
+
+
 def _declare_option(
     default: Any,
     type_name: str,
@@ -57,6 +64,7 @@ _declare_read_option = partial(_declare_option, None, is_read_option=True)
 _ColumnNames = Annotated[str | list[str], BeforeValidator(_convert_column_names)]
 _ColumnName = Annotated[str, BeforeValidator(str)]
 _Root = Annotated[str | int, BeforeValidator(_convert_root)]
+_Tips = Annotated[str | list | dict, BeforeValidator(_convert_tips)]
 _MissingCodes = Annotated[list[Number], BeforeValidator(_convert_missing_codes)]
 _Scaling = Annotated[str, AfterValidator(lambda value: check_choice(value, "scaling", SCALINGS))]
 _Metric = Annotated[str, AfterValidator(lambda value: check_choice(value, "metric", METRICS))]
@@ -82,6 +90,15 @@ class AnalysisOptions(ConfigModel):
         "str or int",
         "ID|COLUMN=VALUE",
         "The start of a trajectory: a row's identifier, or all rows with a value.",
+    )
+    tips: _Tips | None = _declare_option(
+        None,
+        "str, list or dict",
+        "A,B",
+        "The ends of the lineages: values of the root's column, or any form of root.",
+    )
+    cyclic: bool | None = _declare_option(
+        None, "bool", "", "Whether the rows lie on a cycle. Each then gets a phase, from the root."
     )
     ids: _ColumnNames | None = _declare_option(
         None,

@@ -24,9 +24,9 @@ from branchlab.analysis.options import AnalysisOptions, document_options
 from branchlab.analysis.orientation import check_orientation
 from branchlab.analysis.relevance import find_unrelated_columns
 from branchlab.analysis.result import Analysis, extract_clusters
-from branchlab.analysis.root import select_root_rows
+from branchlab.analysis.root import RowSelector, resolve_trajectory_options
 from branchlab.analysis.scaling import find_count_columns, select_scaling
-from branchlab.errors import ParameterError, TableError
+from branchlab.errors import TableError
 from branchlab.tables.columns import ColumnRoles, ExclusionReason, format_exclusions, select_columns
 
 logger = logging.getLogger(__name__)
@@ -78,7 +78,8 @@ def run_analysis(table: Any, options: AnalysisOptions) -> Analysis:
     _check_row_count(X, columns)
     check_directions(X, options.metric)
     X, is_complete = select_complete_rows(X)
-    is_root = None if options.root is None else _resolve_root(options.root, frame, columns, is_complete)
+    selector = RowSelector(select_row_keys(frame, columns), frame)
+    arguments = resolve_trajectory_options(options, selector, columns.labels, is_complete)
     basis = None if annotated.basis is None else _select_basis_rows(annotated.basis, is_complete)
     logger.info(
         "Searching for branches in %s of %s", format_count(len(X), "row"), format_count(X.shape[1], "column")
@@ -88,28 +89,16 @@ def run_analysis(table: Any, options: AnalysisOptions) -> Analysis:
         scaling if annotated.reduction is None else "raw",
         options.alpha,
         extract_clusters(frame, columns, is_complete),
-        needs_resamples=is_root is not None,
+        needs_resamples=arguments is not None,
         n_branches=options.n_branches,
         random_state=options.random_state,
         metric=options.metric,
     )
-    trajectory = None if is_root is None else result.finder.infer_trajectory(is_root)
+    trajectory = arguments and result.finder.infer_trajectory(**arguments._asdict())
     genes = annotated.load_expression(table, result.finder.labels_, is_complete)
     return Analysis(
         source, options, frame, columns, is_complete, *result, trajectory, genes, basis, annotated.reduction
     )
-
-
-def _resolve_root(
-    root: str | int, frame: pd.DataFrame, columns: ColumnRoles, is_complete: np.ndarray
-) -> np.ndarray:
-    """Return the mask of the start rows among the complete rows. Without identifiers, text is a number from 1."""
-    keys = select_row_keys(frame, columns)
-    if keys.columns.empty and isinstance(root, str):
-        keys["row"] = np.arange(1, len(frame) + 1)
-    if not (is_root := select_root_rows(root, keys, frame)[is_complete]).any():
-        raise ParameterError(f"`root` {root!r} selects only rows that have a missing feature.")
-    return is_root
 
 
 def _select_basis_rows(basis: np.ndarray, is_complete: np.ndarray) -> np.ndarray:

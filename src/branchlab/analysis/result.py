@@ -14,7 +14,7 @@ from branchlab._utils.sampling import sample_rows
 from branchlab._utils.transforms import MAX_DIMENSION
 from branchlab.analysis.comparison import Comparison, compare_methods
 from branchlab.analysis.expression import Expression, Reduction
-from branchlab.analysis.external_validation import build_contingency_table, compute_agreement
+from branchlab.analysis.external_validation import build_contingency_table, compute_agreement, encode_classes
 from branchlab.analysis.features import (
     check_directions,
     check_magnitudes,
@@ -22,21 +22,29 @@ from branchlab.analysis.features import (
     load_frame,
     select_complete_rows,
 )
-from branchlab.analysis.headline import format_headline
-from branchlab.analysis.identifiers import collect_identifiers, list_copied_names, restore_integers
+from branchlab.analysis.headline import describe_lineages, format_headline
+from branchlab.analysis.identifiers import (
+    collect_identifiers,
+    list_copied_names,
+    restore_integers,
+    select_row_keys,
+)
 from branchlab.analysis.markers import find_markers
 from branchlab.analysis.missing import replace_missing_codes
 from branchlab.analysis.options import AnalysisOptions
+from branchlab.analysis.root import RowSelector
 from branchlab.analysis.scaling import ScaledFeatures, ScaledRows
 from branchlab.analysis.series import detect_series
+from branchlab.analysis.shared_embedding import check_shared_embedding
 from branchlab.errors import TableError
 from branchlab.finder.estimator import BranchFinder
 from branchlab.tables.columns import ColumnRoles, select_columns
 from branchlab.tables.grammar import NOT_AVAILABLE_TOKENS
 from branchlab.tables.matrices import select_varying_columns
 from branchlab.tables.read import is_annotated
+from branchlab.trajectory.commitment import assign_lineages
 from branchlab.trajectory.result import RowLocations, Trajectory
-from branchlab.trajectory.trends import Trends, fit_trends, list_forks
+from branchlab.trajectory.trends import Trends, fit_trends
 
 RESULT_COLUMNS = ["label", "cluster", "branch", "probability", "position"]
 PSEUDOTIME_COLUMNS = ["pseudotime", "pseudotime_low", "pseudotime_high"]
@@ -98,7 +106,11 @@ class Analysis:
     @property
     def headline_sentences(self) -> list[str]:
         """The sentences of ``answer``."""
-        return format_headline(self.finder.clusters_, self.branches, self.links, self.options, self.is_series)
+        groups = self.finder.clusters_, self.branches, self.links, self.options, self.is_series
+        if (trajectory := self.trajectory) is None:
+            return format_headline(*groups)
+        sentences = describe_lineages(trajectory, has_given_tips=self.options.tips is not None)
+        return sentences + format_headline(*groups, len(trajectory.lineages))
 
     @cached_property
     def is_series(self) -> bool:
@@ -132,13 +144,14 @@ class Analysis:
         """One row per input row: its identifiers, then label, cluster, branch, probability and position.
 
         -1 means noise, or no branch. All five are missing for a row with a missing feature. A ``root`` adds
-        pseudotime, pseudotime_low, pseudotime_high, and the probabilities fate_0, fate_1 and so on.
+        lineage_name, phase if ``cyclic``, pseudotime, pseudotime_low, pseudotime_high, and the probabilities
+        fate_0, fate_1 and so on.
         """
         finder = self.finder
         label_arrays = finder.labels_, finder.cluster_labels_, finder.branch_labels_
         results = [*label_arrays, finder.probabilities_, finder.positions_]
         if self.trajectory is not None:
-            results += _list_trajectory_columns(self.trajectory)
+            results += _list_trajectory_columns(self.trajectory, self.trajectory)
         return self._build_label_table(self.frame, self.is_complete, results)
 
     def predict(self, table: Any) -> pd.DataFrame:
@@ -149,6 +162,7 @@ class Analysis:
         table : str, pathlib.Path, pandas.DataFrame, anndata.AnnData or array_like
             Rows in the units and orientation of the analysed table. Columns are matched by name, and only
             the features are required. An array has either all the analysed table's columns or just its features.
+            An AnnData whose embedding was computed apart from the analysed one is refused.
 
         Returns
         -------
@@ -165,6 +179,11 @@ class Analysis:
         """
         frame, features = self._load_new_rows(table), self.columns.features
         X = extract_features(frame, features)
+        if is_annotated(table) and self.reduction is None and np.isfinite(X).all(axis=1).any():
+            analysed = self.frame.loc[self.is_complete, features].astype(float)
+            check_shared_embedding(
+                analysed, self.genes, pd.DataFrame(X, frame.index), table, self.options.embedding
+            )
         check_magnitudes(X, features)
         check_directions(X, self.options.metric)
         X, is_complete = select_complete_rows(X)
@@ -174,7 +193,7 @@ class Analysis:
         labels, clusters, branches, positions, probabilities = self.finder.label_rows(points)[:5]
         results = [labels, clusters, branches, probabilities, positions]
         if self.trajectory is not None:
-            results += _list_trajectory_columns(self.trajectory.locate_rows(points))
+            results += _list_trajectory_columns(self.trajectory, self.trajectory.locate_rows(points))
         return self._build_label_table(frame, is_complete, results)
 
     @cached_property
@@ -194,8 +213,21 @@ class Analysis:
 
     @cached_property
     def lineages(self) -> pd.DataFrame | None:
-        """One row per lineage of ``trajectory``, with p-values corrected in the same way."""
-        return self.trajectory and self._correct_p_values(self.trajectory.lineages)
+        """One row per lineage of ``trajectory``, with p-values corrected in the same way.
+
+        ``tip`` is an index in ``frame``, and ``tip_name`` selects that row in ``tips``.
+        """
+        return self.trajectory and self._identify_tips(self._correct_p_values(self.trajectory.lineages))
+
+    @cached_property
+    def rejected_tips(self) -> pd.DataFrame | None:
+        """The ``candidates`` of ``trajectory``, with ``tip`` and ``tip_name`` as in ``lineages``."""
+        return self.trajectory and self._identify_tips(self.trajectory.candidates)
+
+    @cached_property
+    def row_selector(self) -> RowSelector:
+        """The selector that resolves ``root`` and ``tips`` in ``frame``."""
+        return RowSelector(select_row_keys(self.frame, self.columns), self.frame)
 
     @cached_property
     def markers(self) -> pd.DataFrame:
@@ -216,11 +248,8 @@ class Analysis:
         if (trajectory := self.trajectory) is None:
             return None
         values, names, rows = self._get_expression()[:3]
-        fates, forks = (
-            trajectory.fate_probabilities.to_numpy(),
-            list_forks(trajectory.segments, trajectory.lineages),
-        )
-        return fit_trends(values, names, trajectory.pseudotime[rows], fates[rows], forks)
+        pseudotime, fates = trajectory.pseudotime[rows], trajectory.fate_probabilities.to_numpy()[rows]
+        return fit_trends(values, names, pseudotime, fates, trajectory.segments, trajectory.lineages)
 
     @cached_property
     def comparison(self) -> Comparison:
@@ -238,9 +267,7 @@ class Analysis:
         """The codes of the complete rows' known labels (-1 if missing), and the name of each code."""
         if self.columns.labels is None:
             return None
-        cells = restore_integers(self.frame[self.columns.labels])[self.is_complete].astype("string")
-        codes, names = pd.factorize(cells.mask(cells.isin(NOT_AVAILABLE_TOKENS)), sort=True)
-        return codes, [str(name) for name in names]
+        return encode_classes(self.frame[self.columns.labels][self.is_complete])
 
     @property
     def agreement(self) -> dict[str, float] | None:
@@ -261,6 +288,10 @@ class Analysis:
         else:
             X = extract_features(self.frame, self.columns.features)[self.is_complete]
         return Expression(X, self.columns.features, np.arange(len(X)))
+
+    def _identify_tips(self, table: pd.DataFrame) -> pd.DataFrame:
+        rows = np.flatnonzero(self.is_complete)[table["tip"].to_numpy(int)]
+        return table.assign(tip=rows, tip_name=self.row_selector.format_rows(rows))
 
     def _correct_p_values(self, table: pd.DataFrame) -> pd.DataFrame:
         test_count = np.nan if self.is_series else len(self.branch_counts)
@@ -303,7 +334,8 @@ class Analysis:
         if self.trajectory is None:
             return RESULT_COLUMNS
         fate_names = [f"fate_{lineage}" for lineage in range(len(self.trajectory.lineages))]
-        return RESULT_COLUMNS + PSEUDOTIME_COLUMNS + fate_names
+        phase_names = ["phase"] * (self.trajectory.phase is not None)
+        return [*RESULT_COLUMNS, "lineage_name", *phase_names, *PSEUDOTIME_COLUMNS, *fate_names]
 
     def _build_label_table(
         self, frame: pd.DataFrame, is_complete: np.ndarray, results: list[np.ndarray]
@@ -315,9 +347,14 @@ class Analysis:
         return pd.concat([identifiers, table.reindex(range(len(frame)))], axis=1)
 
 
-def _list_trajectory_columns(location: Trajectory | RowLocations) -> list[np.ndarray]:
-    """Split a trajectory, or the result of its ``locate_rows``, into the columns of the labels."""
-    return [location.pseudotime, *location.pseudotime_interval.T, *np.asarray(location.fate_probabilities).T]
+def _list_trajectory_columns(trajectory: Trajectory, location: Trajectory | RowLocations) -> list[np.ndarray]:
+    """Split ``trajectory`` itself, or a result of its ``locate_rows``, into the columns of the labels."""
+    fates, phases = (
+        np.asarray(location.fate_probabilities),
+        [] if location.phase is None else [location.phase],
+    )
+    names = np.array([*trajectory.lineages["name"], None], object)[assign_lineages(fates)]
+    return [names, *phases, location.pseudotime, *location.pseudotime_interval.T, *fates.T]
 
 
 def extract_clusters(frame: pd.DataFrame, columns: ColumnRoles, is_complete: np.ndarray) -> pd.Series | None:

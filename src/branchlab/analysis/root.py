@@ -1,70 +1,287 @@
-"""Resolve the text that names a trajectory's root: a row's identifier, or ``COLUMN=VALUE``."""
+"""Resolve what a user says about a trajectory to rows: its root, its tips, and the labels that name its lineages."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from branchlab._utils.formatting import format_count, format_list, format_unknown_name
+from branchlab.analysis.external_validation import clean_labels
+from branchlab.analysis.options import AnalysisOptions
 from branchlab.errors import ParameterError
-from branchlab.tables.names import normalize_text, resolve_names
+from branchlab.tables.alignment import align_rows
+from branchlab.tables.names import deduplicate_names, normalize_text, resolve_names
+from branchlab.trajectory.commitment import format_lineage
+
+MAX_SUGGESTED_VALUES = 1000  # of a column, among which an error looks for the closest
 
 
-def select_root_rows(root: str | int, identifiers: pd.DataFrame, annotations: pd.DataFrame) -> np.ndarray:
-    """Return the mask of the rows that ``root`` names.
+@dataclass
+class RowSelector:
+    """Select the rows of ``annotations`` by an identifier, which is a value in ``identifiers``, or by a value.
 
-    Text is a value in a column of ``identifiers``, or ``COLUMN=VALUE`` for a column of either table. An integer
-    is a row's index or its identifier, and must not be the index of one row and the identifier of another.
-
-    >>> table = pd.DataFrame({"id": [7, 8, 9], "day": [0.0, 0.0, 2.0]})
-    >>> [select_root_rows(root, table[["id"]], table).nonzero()[0].tolist() for root in ("8", 9, 0, "day=0")]
-    [[1], [2], [0], [0, 1]]
+    Each method's ``argument`` is the name of the user's parameter, for error messages.
     """
-    text, row_count = normalize_text(root), len(annotations)
-    matches = {name: mask for name, cells in identifiers.items() if (mask := _match_value(cells, text)).any()}
-    if not isinstance(root, str) and -row_count <= root < row_count:
-        index_mask = np.arange(row_count) == root % row_count
-        for name, mask in matches.items():
-            if (mask != index_mask).any():
+
+    identifiers: pd.DataFrame
+    annotations: pd.DataFrame
+
+    @cached_property
+    def columns(self) -> dict[str, pd.Series]:
+        """The columns that ``COLUMN=VALUE`` can name. ``row`` counts from 1, unless a table has that column."""
+        numbers = pd.DataFrame({"row": np.arange(1, len(self.annotations) + 1)})
+        tables = numbers, self.identifiers, self.annotations
+        return {str(name): cells for table in tables for name, cells in table.items()}
+
+    def select_rows(self, selector: str | int, argument: str = "root") -> np.ndarray:
+        """Return the mask of the rows that ``selector`` names.
+
+        Text is an identifier, ``COLUMN=VALUE``, or a row's number from 1 if there are no identifiers. An integer is
+        a row's index or its identifier, and must not be the index of one row and the identifier of another.
+
+        >>> table = pd.DataFrame({"id": [7, 8, 9], "day": [0.0, 0.0, 2.0]})
+        >>> selector = RowSelector(table[["id"]], table)
+        >>> [selector.select_rows(root).nonzero()[0].tolist() for root in ("8", 9, 0, "day=0")]
+        [[1], [2], [0], [0, 1]]
+        """
+        text, row_count = normalize_text(selector), len(self.annotations)
+        identifiers = dict(self.identifiers.items())
+        if not identifiers and isinstance(selector, str):
+            identifiers = {"row": self.columns["row"]}
+        matches = {
+            name: mask for name, cells in identifiers.items() if (mask := _match_value(cells, text)).any()
+        }
+        if not isinstance(selector, str) and -row_count <= selector < row_count:
+            index_mask = np.arange(row_count) == selector % row_count
+            for name, mask in matches.items():
+                if (mask != index_mask).any():
+                    raise ParameterError(
+                        f"`{argument}` {selector} is the index of one row and the {name} of another. "
+                        f"Write '{name}={selector}' or '{name}={identifiers[name].iloc[selector]}'."
+                    )
+            return index_mask
+        if matches:
+            mask = np.any(list(matches.values()), axis=0)
+            if mask.sum() > 1:
                 raise ParameterError(
-                    f"`root` {root} is the index of one row and the {name} of another. "
-                    f"Write '{name}={root}' or '{name}={identifiers[name].iloc[root]}'."
+                    f"`{argument}` {selector!r} identifies {format_count(mask.sum(), 'row')}, by "
+                    f"{format_list(matches)}. Write {f'{next(iter(matches))}={text}'!r} for all with that value."
                 )
-        return index_mask
-    if matches:
-        is_root = np.any(list(matches.values()), axis=0)
-        if is_root.sum() > 1:
-            raise ParameterError(
-                f"`root` {root!r} identifies {format_count(is_root.sum(), 'row')}, by {format_list(matches)}. "
-                f"Write {f'{next(iter(matches))}={text}'!r} to start from all with that value."
+            return mask
+        if "=" in text:
+            return self._select_by_value(*self._split_condition(text, argument), argument)
+        raise ParameterError(self._describe_unknown(selector, identifiers, argument))
+
+    def find_root_column(self, root: Any) -> str | None:
+        """Return the column that a valid ``root`` of the form ``COLUMN=VALUE`` names, and otherwise None."""
+        if not isinstance(root, str) or "=" not in (text := normalize_text(root)):
+            return None
+        if any(_match_value(cells, text).any() for _, cells in self.identifiers.items()):
+            return None
+        return self._split_condition(text, "root")[0]
+
+    def select_label_column(self, root: Any) -> str | None:
+        """Return the root's column if its values can name lineages: text that is not an identifier."""
+        if (name := self.find_root_column(root)) is None or name in self.identifiers:
+            return None
+        return name if _encode_values(self.columns[name])[1].dtype.kind == "O" else None
+
+    def select_tips(self, tips: Any, root: Any, labels: pd.Series | None) -> dict[str, np.ndarray] | None:
+        """Map the name of each lineage to the mask of its tip, in the order of ``tips``.
+
+        ``tips`` is a list of tips, one text with commas between them, or a dict from a name to a tip or to a list
+        of tips to merge. A tip is a value of the root's column or of ``labels``, the text of ``select_rows``, a row
+        index or a mask. In a list, a tip is named by its value or, if it is one row, by that row's label.
+
+        >>> table = pd.DataFrame({"kind": ["stem", "B", "T, naive", "T, naive"]})
+        >>> tips = RowSelector(table[[]], table).select_tips("T, naive,kind=B", "kind=stem", None)
+        >>> {name: mask.nonzero()[0].tolist() for name, mask in tips.items()}
+        {'T, naive': [2, 3], 'B': [1]}
+        """
+        if tips is None:
+            return None
+        root_column = self.find_root_column(root)
+        value_columns = [
+            cells for cells in (self.columns.get(root_column or ""), labels) if cells is not None
+        ]
+        if isinstance(tips, Mapping):
+            names = list(map(str, tips))
+            masks = [self._merge_tips(tip, value_columns) for tip in tips.values()]
+        else:
+            names, masks = [], []
+            for lineage, tip in enumerate(self._list_tips(tips, value_columns)):
+                _check_unambiguous(tip, value_columns)
+                name, mask = self._select_tip(tip, value_columns)
+                if labels is not None and mask.sum() == 1 and pd.notna(label := labels.iloc[mask.argmax()]):
+                    name = str(label)
+                names.append(name or format_lineage(lineage))
+                masks.append(mask)
+        if not masks:
+            raise ParameterError("tips must hold at least one tip, or be None.")
+        return dict(zip(deduplicate_names(names), masks, strict=True))
+
+    def format_rows(self, rows: Iterable[int]) -> list[str]:
+        """Return a text for each of the indices ``rows`` that selects just that row, also as a tip."""
+        name = next((name for name, cells in self.identifiers.items() if cells.is_unique), "row")
+        values = map(str, self.columns[name].iloc[list(rows)])
+        # A bare number could also be a value of the root's column.
+        return [f"{name}={value}" if value.isdecimal() else value for value in values]
+
+    def _list_tips(self, tips: Any, value_columns: list[pd.Series]) -> list[Any]:
+        """Split a text at its commas. A value may contain commas, so the longest known tip is matched first."""
+        if not isinstance(tips, str):
+            return list(tips) if np.iterable(tips) else [tips]
+        parts = tips.split(",")
+        texts: list[str] = []
+        while parts:
+            counts = range(len(parts), 1, -1)
+            count = next(
+                (count for count in counts if self._is_tip(",".join(parts[:count]), value_columns)), 1
             )
-        return is_root
-    columns = {str(name): cells for table in (identifiers, annotations) for name, cells in table.items()}
-    if "=" in text:
-        return _select_by_value(text, columns)
-    raise ParameterError(_describe_unknown_root(root, identifiers, columns))
+            texts, parts = [*texts, ",".join(parts[:count])], parts[count:]
+        return list(filter(str.strip, texts))
+
+    def _is_tip(self, text: str, value_columns: list[pd.Series]) -> bool:
+        try:
+            self._select_tip(text, value_columns)
+        except ParameterError:
+            return False
+        return True
+
+    def _merge_tips(self, tips: Any, value_columns: list[pd.Series]) -> np.ndarray:
+        is_list = np.iterable(tips) and not isinstance(tips, str) and not _is_boolean(tips)
+        mask = np.zeros(len(self.annotations), bool)
+        for tip in tips if is_list else [tips]:
+            mask |= self._select_tip(tip, value_columns)[1]
+        return mask
+
+    def _select_tip(self, tip: Any, value_columns: list[pd.Series]) -> tuple[str, np.ndarray]:
+        """Return the name of one tip, which is empty unless it is text, and its mask."""
+        row_count = len(self.annotations)
+        if isinstance(tip, Integral) and not isinstance(tip, bool) and -row_count <= int(tip) < row_count:
+            return "", np.arange(row_count) == int(tip) % row_count
+        if _is_boolean(tip) and len(tip) == row_count:
+            return "", pd.array(align_rows(tip, self.annotations.index), "boolean").to_numpy(
+                bool, na_value=False
+            )
+        if not isinstance(tip, str):
+            description = f"{len(tip):,} values" if np.ndim(tip) else repr(tip)
+            raise ParameterError(
+                f"tips must hold texts, row indices below {row_count:,} or boolean masks of that many rows, "
+                f"got {description}."
+            )
+        text = normalize_text(tip)
+        for cells in value_columns:
+            if (mask := _match_value(cells, text)).any():
+                return text, mask
+        try:
+            mask = self.select_rows(text, "tips")
+        except ParameterError:
+            if "=" in text or not value_columns or self._find_column_with_value(text):
+                raise
+            raise _create_unknown_value_error(text, value_columns[0], "tips") from None
+        return self._split_condition(text, "tips")[1] if self.find_root_column(text) else text, mask
+
+    def _split_condition(self, text: str, argument: str) -> tuple[str, str]:
+        """Split ``text`` at the first equals sign that follows a column's name, since either side may contain one."""
+        splits = [
+            (text[:index].strip(), text[index + 1 :].strip())
+            for index, each in enumerate(text)
+            if each == "="
+        ]
+        name, value = next((split for split in splits if split[0] in self.columns), splits[0])
+        try:
+            (name,) = resolve_names([name], list(self.columns))
+        except ValueError:
+            message = format_unknown_name(name, list(self.columns), "column")
+            raise ParameterError(f"Invalid `{argument}`: {message}") from None
+        return name, value
+
+    def _select_by_value(self, name: str, value: str, argument: str) -> np.ndarray:
+        if not (mask := _match_value(self.columns[name], value)).any():
+            raise _create_unknown_value_error(value, self.columns[name], argument)
+        return mask
+
+    def _find_column_with_value(self, text: str) -> str | None:
+        names = (name for name, cells in self.columns.items() if cells.dtype.kind in "Ob")
+        return next((name for name in names if _match_value(self.columns[name], text).any()), None)
+
+    def _describe_unknown(self, selector: str | int, identifiers: dict[str, pd.Series], argument: str) -> str:
+        text = normalize_text(selector)
+        forms = [f"a row's identifier, such as {str(cells.iloc[0])!r}" for cells in identifiers.values()][:1]
+        if not isinstance(selector, str):
+            forms.insert(0, f"a row index below {len(self.annotations):,}")
+        name = self._find_column_with_value(text)
+        hint = f" Did you mean {f'{name}={text}'!r}?" if name else ""
+        return f"{argument} must be {', or '.join([*forms, 'COLUMN=VALUE'])}, got {selector!r}.{hint}"
 
 
-def _select_by_value(text: str, columns: dict[str, pd.Series]) -> np.ndarray:
-    """Split ``text`` at the first equals sign that follows a column's name, since either side may contain one."""
-    splits = [
-        (text[:index].strip(), text[index + 1 :].strip()) for index, each in enumerate(text) if each == "="
-    ]
-    name, value = next((split for split in splits if split[0] in columns), splits[0])
-    try:
-        (name,) = resolve_names([name], list(columns))
-    except ValueError:
-        raise ParameterError(
-            f"Invalid `root`: {format_unknown_name(name, list(columns), 'column')}"
-        ) from None
-    if not (is_root := _match_value(columns[name], value)).any():
-        values = [str(each) for each in columns[name].dropna().unique()[:1000]]
-        raise ParameterError(f"Invalid `root`: {format_unknown_name(value, values, f'value of {name}')}")
-    return is_root
+class TrajectoryArguments(NamedTuple):
+    """The arguments of ``BranchFinder.infer_trajectory``."""
+
+    root: np.ndarray
+    tips: dict[str, np.ndarray] | None
+    labels: pd.Series | None
+    cyclic: bool
+
+
+def resolve_trajectory_options(
+    options: AnalysisOptions, selector: RowSelector, label_name: str | None, is_complete: np.ndarray
+) -> TrajectoryArguments | None:
+    """Resolve the options of ``analyze`` among the complete rows, or return None without a root.
+
+    ``label_name`` is the column of known labels, if any.
+    """
+    if options.root is None:
+        if options.tips is not None or options.cyclic:
+            raise ParameterError(f"`{'cyclic' if options.cyclic else 'tips'}` needs a `root`, the first row.")
+        return None
+    if not (is_root := selector.select_rows(options.root)[is_complete]).any():
+        raise ParameterError(f"`root` {options.root!r} selects only rows that have a missing feature.")
+    label_name = label_name or selector.select_label_column(options.root)
+    labels = None if label_name is None else clean_labels(selector.columns[label_name])
+    if (tips := selector.select_tips(options.tips, options.root, labels)) is not None:
+        tips = {name: mask[is_complete] for name, mask in tips.items()}
+        if empty_names := [name for name, mask in tips.items() if not mask.any()]:
+            raise ParameterError(f"`tips` {empty_names[0]!r} selects no row that has all features.")
+    return TrajectoryArguments(
+        is_root, tips, None if labels is None else labels[is_complete], bool(options.cyclic)
+    )
+
+
+def _is_boolean(values: Any) -> bool:
+    return np.ndim(values) == 1 and pd.api.types.infer_dtype(values) == "boolean"
+
+
+def _check_unambiguous(tip: Any, value_columns: list[pd.Series]) -> None:
+    """Raise ``ParameterError`` for an integer that is both a row index and a value, such as a cluster's number."""
+    for cells in value_columns if isinstance(tip, Integral) else []:
+        if _match_value(cells, str(tip)).any():
+            raise ParameterError(
+                f"`tips` {tip} is both a row index and a value of {cells.name}. Write '{tip}' for the value, "
+                f"or 'row={int(tip) + 1}' for the row."
+            )
+
+
+def _create_unknown_value_error(value: str, cells: pd.Series, argument: str) -> ParameterError:
+    values = [str(each) for each in cells.dropna().unique()[:MAX_SUGGESTED_VALUES]]
+    message = format_unknown_name(value, values, f"value of {cells.name or 'labels'}")
+    return ParameterError(f"Invalid `{argument}`: {message}")
+
+
+def _encode_values(cells: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Return each cell's code, and the distinct values in their own dtype, even if ``cells`` is categorical."""
+    codes, values = pd.factorize(cells)
+    return codes, pd.Index(np.asarray(values)).infer_objects()
 
 
 def _match_value(cells: pd.Series, text: str) -> np.ndarray:
     """Compare numbers by value, so that 0 matches 0.0, booleans in any case, and everything else as text."""
-    codes, values = pd.factorize(cells)
-    values = pd.Index(np.asarray(values)).infer_objects()
+    codes, values = _encode_values(cells)
     if values.dtype.kind in "iuf":
         is_equal = values == pd.to_numeric(text, errors="coerce")
     elif values.dtype.kind == "b":
@@ -72,17 +289,3 @@ def _match_value(cells: pd.Series, text: str) -> np.ndarray:
     else:
         is_equal = values.astype(str).map(normalize_text) == text
     return np.append(is_equal, False)[codes]
-
-
-def _describe_unknown_root(root: str | int, identifiers: pd.DataFrame, columns: dict[str, pd.Series]) -> str:
-    text = normalize_text(root)
-    forms = [f"a row's identifier, such as {str(cells.iloc[0])!r}" for _, cells in identifiers.items()][:1]
-    if not isinstance(root, str):
-        forms.insert(0, f"a row index below {len(identifiers):,}")
-    names = (
-        name
-        for name, cells in columns.items()
-        if cells.dtype.kind in "Ob" and _match_value(cells, text).any()
-    )
-    hint = f" Did you mean {f'{name}={text}'!r}?" if (name := next(names, None)) else ""
-    return f"root must be {', or '.join([*forms, 'COLUMN=VALUE'])}, got {root!r}.{hint}"

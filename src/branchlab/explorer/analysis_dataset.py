@@ -59,11 +59,13 @@ class AnalysisDataset(ExplorerDataset):
 
     @cached_property
     def class_colors(self) -> np.ndarray:
-        return panels.assign_class_colors(self._analysis)[self.y]
+        assert self._analysis.classes is not None
+        return panels.assign_class_colors(self._analysis.classes, self._analysis.finder.labels_)[self.y]
 
     @cached_property
     def legend(self) -> list[tuple[int, str]]:
-        return [] if self.y is None else panels.list_class_legend(self._analysis)
+        classes, labels = self._analysis.classes, self._analysis.finder.labels_
+        return [] if self.y is None or classes is None else panels.list_class_legend(classes, labels)
 
     def get_initial_settings(self) -> dict[str, dict[str, Any]]:
         settings = self._settings or super().get_initial_settings()

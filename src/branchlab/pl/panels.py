@@ -14,8 +14,10 @@ from branchlab.analysis.expression import normalize_counts, select_target_sum
 from branchlab.errors import ParameterError
 from branchlab.plots.coloring import color_markers
 from branchlab.plots.style import create_figure
+from branchlab.plots.trajectory import PHASE_COLORMAP, shorten_names
 from branchlab.tables.annotated import AnnotatedMatrix
 from branchlab.tables.matrices import convert_to_dense
+from branchlab.tl import storage
 from branchlab.tl.trends import select_layer
 
 
@@ -49,7 +51,16 @@ def show_axes(axes: list[Axes], show: bool | None, has_own_figure: bool) -> Axes
     return axes[0] if len(axes) == 1 else axes
 
 
-def read_color_column(adata: Any, name: str, layer: str | None, use_raw: bool | None) -> pd.Series:
+def read_color_columns(
+    adata: Any, key: str, color: str | Sequence[str] | None, layer: str | None, use_raw: bool | None
+) -> list[pd.Series]:
+    """Read the values of each panel. The default is the groups under ``key`` or, without any, the lineages."""
+    if color is None:
+        color = key if storage.has_branches(adata, key) else f"{key}_lineage"
+    return [_read_color_column(adata, name, layer, use_raw) for name in list_names(color, "color")]
+
+
+def _read_color_column(adata: Any, name: str, layer: str | None, use_raw: bool | None) -> pd.Series:
     """Return a column of ``obs``, or else the expression of a gene. Raw counts are normalised."""
     if name in adata.obs:
         return adata.obs[name]
@@ -73,7 +84,17 @@ def get_category_colors(adata: Any, column: pd.Series) -> np.ndarray | None:
     return mpl.colors.to_rgba_array(list(colors))
 
 
-def color_cells(adata: Any, column: pd.Series, markers: PathCollection, rows: np.ndarray, ax: Axes) -> None:
-    """Colour the ``markers`` of ``rows`` by ``column``, and make its name the title."""
-    color_markers(markers, column.rename(None), rows, ax, get_category_colors(adata, column))
-    ax.set_title(str(column.name), parse_math=False)
+def color_cells(
+    adata: Any, key: str, column: pd.Series, markers: PathCollection, rows: np.ndarray, ax: Axes
+) -> None:
+    """Colour the ``markers`` of ``rows`` by ``column``, and make its name the title. A fate also has its lineage's."""
+    missing_name = "uncommitted" if column.name == f"{key}_lineage" else "missing"
+    color_markers(markers, column.rename(None), rows, ax, get_category_colors(adata, column), missing_name)
+    if column.name == f"{key}_phase":
+        markers.set(cmap=PHASE_COLORMAP, clim=(0, 2 * np.pi))
+    names = adata.uns[key].get("trajectory", {}).get("lineages", {}).get("name", [])
+    titles = {
+        f"{key}_fate_{index}": f"{key}_fate_{index} ({name})"
+        for index, name in enumerate(shorten_names(names))
+    }
+    ax.set_title(titles.get(column.name, str(column.name)), parse_math=False)

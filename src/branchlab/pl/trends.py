@@ -15,7 +15,9 @@ from branchlab.plots.style import get_group_colors
 from branchlab.plots.trajectory import draw_curves, scatter_rows
 from branchlab.tables.matrices import convert_to_dense
 from branchlab.tl import storage
+from branchlab.tl.representation import load_fitted_cells
 from branchlab.tl.trends import fit_gene_trends, load_genes
+from branchlab.trajectory.commitment import assign_lineages
 
 
 def plot_trends(
@@ -36,11 +38,11 @@ def plot_trends(
     Parameters
     ----------
     adata : anndata.AnnData
-        The cells, after ``tl.infer_trajectory``.
+        The cells after ``tl.infer_trajectory``. The curves of a subset are fitted to that subset.
     genes : str or list of str
         The genes, with a panel for each.
     key : str, default "branch"
-        The ``key_added`` of ``tl.find_branches``.
+        The name of the results.
     layer : str, optional
         The key of ``layers`` that holds the expression.
     use_raw : bool, optional
@@ -59,13 +61,12 @@ def plot_trends(
     --------
     >>> import branchlab as bl
     >>> adata = bl.make_cells(2, random_state=0)
-    >>> bl.tl.find_branches(adata, n_pcs=10, n_resamples=0)
-    >>> bl.tl.infer_trajectory(adata)
+    >>> bl.tl.infer_trajectory(adata, n_pcs=10)
     >>> [line.get_label() for line in bl.pl.plot_trends(adata, "fate1_1", show=False).lines]
     ['L0', 'L1']
     """
-    storage.load_fitted_points(adata, key)
-    trajectory, names = storage.load_trajectory(adata, key), list_names(genes, "genes")
+    trajectory = storage.load_trajectory(adata, key, load_fitted_cells(adata, key, allow_subset=True))
+    names = list_names(genes, "genes")
     expression = load_genes(adata, trajectory, layer, use_raw)
     check_known_names(names, expression.names, "gene")
     values = convert_to_dense(expression.values[:, [expression.names.index(name) for name in names]])
@@ -75,18 +76,24 @@ def plot_trends(
     lineage_colors = assign_lineage_colors(trajectory.lineages["labels"])
     sample = sample_by_group(trajectory.segment_labels[expression.rows])
     rows = expression.rows[sample]
-    colors = get_group_colors(
-        np.append(lineage_colors, -1)[storage.get_result_codes(adata, key, "lineage")[rows]]
-    )
+    colors = get_group_colors(np.append(lineage_colors, -1)[assign_lineages(trajectory.fates[rows])])
 
     axes = create_axes(ax, len(names), 3, 0.6 if len(names) == 1 else 0.38, 0.85)
     for index, (name, panel) in enumerate(zip(names, axes, strict=True)):
         points = np.column_stack([trajectory.pseudotime[rows], values[sample, index]])
         scatter_rows(points, panel, 2).set(facecolor=colors, alpha=0.35)
-        draw_curves(trends.compute_curves(name), lineage_colors, panel)
+        draw_curves(trends.compute_curves(name), trajectory.lineages, panel)
         panel.set_title(name, parse_math=False, style="italic")
     axes[0].set_ylabel("expression" if expression.target_sum is None else "log-normalised counts")
-    axes[-1].legend(
-        loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize="small", handlelength=1
-    )
+    if lines := list(axes[-1].lines):  # explicit, since a legend omits labels that start with an underscore
+        labels = [str(line.get_label()) for line in lines]
+        axes[-1].legend(
+            lines,
+            labels,
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+            frameon=False,
+            fontsize="small",
+            handlelength=1,
+        )
     return show_axes(axes, show, ax is None)

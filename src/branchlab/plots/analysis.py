@@ -1,8 +1,9 @@
-"""The panels of an analysis report. They contain no user text, since only the browser has every font."""
+"""The panels of an analysis report. Their only user text is the names of lineages, if the font has them."""
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 
 from branchlab.analysis.result import Analysis
@@ -18,11 +19,22 @@ from branchlab.plots.projection import (
 )
 from branchlab.plots.skeleton import draw_skeleton, get_marker_size
 from branchlab.plots.style import NOISE_COLOR, PALETTE, get_group_colors
-from branchlab.plots.trajectory import draw_curves, draw_rooted_tree, draw_trajectory, scatter_rows
+from branchlab.plots.trajectory import (
+    PHASE_COLORMAP,
+    draw_curves,
+    draw_cycle,
+    draw_rooted_tree,
+    draw_trajectory,
+    scatter_rows,
+)
+from branchlab.trajectory.commitment import format_lineage
+from branchlab.trajectory.result import Trajectory
 
 LINE_WIDTH = 0.6  # thin, so that rows on a line remain visible
 # In the flat layout, in units of a cluster's grid cell:
 JITTER, LABEL_OFFSET, UNBRANCHED_RADIUS = 0.025, 0.06, 0.25
+
+Classes = tuple[np.ndarray, list[str]]  # each row's code, which is -1 if unknown, and each code's name
 
 
 def project_analysis(analysis: Analysis, embedding: np.ndarray | None) -> Projection:
@@ -92,33 +104,52 @@ def plot_method(analysis: Analysis, projection: Projection, method: str, ax: Axe
 
 
 def plot_pseudotime(analysis: Analysis, projection: Projection, ax: Axes) -> None:
-    """Draw the rows coloured by pseudotime, under the trajectory's lines."""
+    """Draw the rows coloured by pseudotime or phase, under the trajectory's lines."""
     trajectory = analysis.trajectory
     assert trajectory is not None
     rows = sample_by_group(trajectory.segment_labels)
     set_limits(projection.bounds, ax)
-    markers = scatter_rows(projection.points[rows], ax)
-    markers.set(
-        array=trajectory.pseudotime[rows], cmap=mpl.colormaps["viridis"].with_extremes(bad=NOISE_COLOR)
+    markers, lineages = (
+        scatter_rows(projection.points[rows], ax),
+        replace_unprintable_names(trajectory.lineages),
     )
-    draw_trajectory(trajectory.lines, trajectory.lineages, projection, ax)
+    if trajectory.phase is None:
+        colormap = mpl.colormaps["viridis"].with_extremes(bad=NOISE_COLOR)
+        markers.set(array=trajectory.pseudotime[rows], cmap=colormap)
+    else:
+        markers.set(array=trajectory.phase[rows], cmap=PHASE_COLORMAP, clim=(0, 2 * np.pi))
+        lineages = lineages.iloc[:0]  # a cycle has no tip to name
+    draw_trajectory(dict(enumerate(trajectory.lines)), trajectory.segments, lineages, projection, ax)
 
 
-def plot_rooted_tree(analysis: Analysis, projection: Projection, ax: Axes) -> None:
-    """Draw the trajectory's dendrogram, with the rows coloured by group."""
-    trajectory = analysis.trajectory
-    assert trajectory is not None
-    _show_axis(ax, (0.02, 0.16, 0.96, 0.82))
-    rows, points = draw_rooted_tree(
-        trajectory.segments, trajectory.lineages, trajectory.pseudotime, trajectory.segment_labels, ax
+def plot_rooted_tree(trajectory: Trajectory, row_colors: np.ndarray, ax: Axes) -> None:
+    """Draw the dendrogram or the cycle of ``trajectory``, with each row in the colour of its palette index."""
+    if trajectory.phase is None:
+        _show_axis(ax, (0.02, 0.16, 0.96, 0.82))
+        lineages = replace_unprintable_names(trajectory.lineages)
+        rows, points = draw_rooted_tree(
+            trajectory.segments, lineages, trajectory.pseudotime, trajectory.segment_labels, ax
+        )
+    else:
+        rows, points = draw_cycle(trajectory.phase, ax)
+    scatter_rows(points, ax).set(facecolor=get_group_colors(row_colors[rows]))
+
+
+def replace_unprintable_names(lineages: pd.DataFrame) -> pd.DataFrame:
+    """Name a lineage by its number if the figures' font lacks one of its characters. Only a browser has every font."""
+    charmap = font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap()
+    return lineages.assign(
+        name=[
+            name if all(ord(character) in charmap for character in name) else format_lineage(lineage)
+            for lineage, name in enumerate(lineages["name"])
+        ]
     )
-    scatter_rows(points, ax).set(facecolor=get_group_colors(analysis.finder.labels_[rows]))
 
 
-def plot_curves(curves: pd.DataFrame, lineage_colors: list[int], ax: Axes) -> None:
+def plot_curves(curves: pd.DataFrame, lineages: pd.DataFrame, ax: Axes) -> None:
     """Draw one column's curves along the lineages."""
     _show_axis(ax, (0.27, 0.26, 0.68, 0.63))
-    draw_curves(curves, lineage_colors, ax)
+    draw_curves(curves, lineages, ax)
     ax.ticklabel_format(scilimits=(-2, 4))
 
 
@@ -137,26 +168,24 @@ def has_known_labels(analysis: Analysis) -> bool:
     return analysis.classes is not None and bool(analysis.classes[1])
 
 
-def assign_class_colors(analysis: Analysis) -> np.ndarray:
-    """Assign distinct palette indices to the largest classes, matching those of overlapping groups.
+def assign_class_colors(classes: Classes, labels: np.ndarray) -> np.ndarray:
+    """Assign distinct palette indices to the largest classes, matching those of overlapping groups in ``labels``.
 
     The other classes get -1. A last entry of -1 serves the code -1, of a row without a known label.
     """
-    assert analysis.classes is not None
-    codes, names = analysis.classes
+    codes, names = classes
     sizes = np.bincount(codes[codes >= 0], minlength=len(names))
     colored_codes = np.argsort(-sizes, kind="stable")[: len(PALETTE)]
     ranks = np.full(len(names) + 1, -1)
     ranks[colored_codes] = np.arange(len(colored_codes))
-    labels, colors = analysis.finder.labels_, np.full(len(names) + 1, -1)
+    colors = np.full(len(names) + 1, -1)
     colors[codes] = match_group_colors(ranks[codes], np.where(labels < 0, -1, labels % len(PALETTE)))
     return colors
 
 
-def list_class_legend(analysis: Analysis) -> list[tuple[int, str]]:
+def list_class_legend(classes: Classes, labels: np.ndarray) -> list[tuple[int, str]]:
     """Return the palette index and the name of each class, in the order of the colours."""
-    assert analysis.classes is not None
-    (codes, names), colors = analysis.classes, assign_class_colors(analysis)[:-1]
+    (codes, names), colors = classes, assign_class_colors(classes, labels)[:-1]
     legend = [(int(colors[code]), names[code]) for code in colors.argsort() if colors[code] >= 0]
     grey_names = [f"{(colors < 0).sum():,} rarer"] * bool((colors < 0).any()) + ["unknown"] * bool(
         (codes < 0).any()
@@ -172,7 +201,7 @@ def match_group_colors(labels: np.ndarray, reference: np.ndarray) -> np.ndarray:
 def _get_row_colors(analysis: Analysis) -> np.ndarray:
     if analysis.classes is None or not has_known_labels(analysis):
         return analysis.finder.labels_
-    return assign_class_colors(analysis)[analysis.classes[0]]
+    return assign_class_colors(analysis.classes, analysis.finder.labels_)[analysis.classes[0]]
 
 
 def _compute_radial_layout(tree: pd.DataFrame, skeleton: dict[int, np.ndarray]) -> dict[int, np.ndarray]:

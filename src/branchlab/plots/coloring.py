@@ -42,6 +42,7 @@ def color_markers(
     rows: np.ndarray,
     ax: Axes,
     category_colors: np.ndarray | None = None,
+    missing_name: str = "missing",
 ) -> None:
     """Colour ``markers``, which show the given ``rows`` of ``column``, and add a key. Missing values are grey.
 
@@ -67,7 +68,9 @@ def color_markers(
     colors[colored_codes] = key_colors
     markers.set_facecolor(colors[codes[rows]])
     entries = [(code, escape_mathtext(names[code])) for code in colored_codes[:MAX_LEGEND_ENTRIES]]
-    if grey_names := ["others"] * (len(names) > len(colored_codes)) + ["missing"] * bool((codes < 0).any()):
+    if grey_names := ["others"] * (len(names) > len(colored_codes)) + [missing_name] * bool(
+        (codes < 0).any()
+    ):
         entries.append((-1, format_list(grey_names)))
     ax.legend(
         [Line2D([], [], color=tuple(colors[code]), marker="o", linestyle="") for code, _ in entries],

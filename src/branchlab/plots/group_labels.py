@@ -44,7 +44,14 @@ def plot_group_labels(anchors: dict[int, np.ndarray] | dict[str, np.ndarray], ax
         centers, half_sizes = np.vstack([centers, center]), np.vstack([half_sizes, half_size])
         outline = [withStroke(linewidth=2.5, foreground="white")]
         ax.text(
-            center[0], center[1], str(label), ha="center", va="center", weight="bold", path_effects=outline
+            center[0],
+            center[1],
+            str(label),
+            ha="center",
+            va="center",
+            weight="bold",
+            path_effects=outline,
+            parse_math=False,
         )
     if leader_lines:
         ax.add_collection(LineCollection(leader_lines, colors="0.3", linewidths=0.4), autolim=False)

@@ -1,7 +1,9 @@
-"""Draw a trajectory: its lines over the rows, its rooted tree, and the curves of a column along its lineages."""
+"""Draw a trajectory: its lines over the rows, its rooted tree or cycle, and a column's curves along it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
+from itertools import islice
 
+import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,37 +11,59 @@ from matplotlib.collections import PathCollection
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
-from branchlab._utils.palette import format_group_color
-from branchlab.plots.group_labels import MAX_LABELLED_GROUPS, plot_group_labels
-from branchlab.plots.projection import Projection, sample_by_group
+from branchlab._utils.palette import assign_lineage_colors, format_group_color
+from branchlab.plots.group_labels import DIGIT_WIDTH, MAX_LABELLED_GROUPS, plot_group_labels
+from branchlab.plots.names import escape_mathtext
+from branchlab.plots.projection import Projection, get_axes_size, sample_by_group
 from branchlab.plots.skeleton import get_marker_size
+from branchlab.plots.style import NOISE_COLOR, hide_frame
+from branchlab.tables.names import deduplicate_names
 
 TREE_JITTER = 0.28  # the half-height of a segment's band of rows, in units of the distance between two tips
+CYCLE_JITTER = 0.16  # the half-width of a cycle's band of rows, in units of its radius
+LINE_WIDTH = 1.1
+MAX_NAME_LENGTH = 18
+# It is cyclic, so that the phases 0 and 2 pi have one colour.
+PHASE_COLORMAP = mpl.colormaps["hsv"].with_extremes(bad=NOISE_COLOR)
 
 
-def format_lineage(lineage: int) -> str:
-    """Return the name of a lineage in figures, where a bare number is a group's label."""
-    return f"L{lineage}"
+def shorten_names(names: Iterable[str]) -> list[str]:
+    """Shorten long names of lineages for a figure. Names that then coincide get a number.
+
+    >>> shorten_names(["Ery", "CD4-positive memory T cell", "CD4-positive memory T helper cell"])
+    ['Ery', 'CD4-positive memo…', 'CD4-positive memo…_2']
+    """
+    return deduplicate_names(
+        name if len(name) <= MAX_NAME_LENGTH else name[: MAX_NAME_LENGTH - 1] + "\N{HORIZONTAL ELLIPSIS}"
+        for name in names
+    )
 
 
 def draw_trajectory(
-    lines: Sequence[np.ndarray],
+    lines: Mapping[int, np.ndarray],
+    segments: pd.DataFrame,
     lineages: pd.DataFrame,
     projection: Projection,
     ax: Axes,
-    linewidth: float = 1.1,
+    has_root: bool = True,
 ) -> None:
-    """Draw the segments' ``lines``, a ring at the root and each lineage's name at its tip."""
-    projected = [projection.project_line(line) for line in lines]
-    outline = [withStroke(linewidth=linewidth + 1.2, foreground="white")]
+    """Draw the ``lines`` of some segments, a ring at each start if ``has_root``, and each tip's name."""
+    projected = {segment: projection.project_line(line) for segment, line in lines.items()}
+    outline = [withStroke(linewidth=LINE_WIDTH + 1.2, foreground="white")]
     for effects in (outline, []):  # all outlines lie under all lines, so that forks stay joined
-        for line in projected:
-            ax.plot(*line.T, color="black", linewidth=linewidth, solid_capstyle="round", path_effects=effects)
-    ax.plot(*projected[0][0], marker="o", markersize=6, color="black", markerfacecolor="white")
-    tips = [projected[segments[-1]][-1:] for segments in lineages["segments"]]
-    plot_group_labels(
-        {format_lineage(lineage): tip for lineage, tip in enumerate(tips[:MAX_LABELLED_GROUPS])}, ax
-    )
+        for line in projected.values():
+            ax.plot(
+                *line.T, color="black", linewidth=LINE_WIDTH, solid_capstyle="round", path_effects=effects
+            )
+    for segment, line in projected.items():
+        if has_root and segments["parent"].iloc[segment] < 0:
+            _draw_root(line[0], ax)
+    tips = {
+        name: projected[path[-1]][-1:]
+        for name, path in zip(shorten_names(lineages["name"]), lineages["segments"], strict=True)
+        if path[-1] in projected
+    }
+    plot_group_labels(dict(islice(tips.items(), MAX_LABELLED_GROUPS)), ax)
 
 
 def draw_rooted_tree(
@@ -62,14 +86,16 @@ def draw_rooted_tree(
         ax.plot(
             [start, start, end], [parent_height, *heights[[segment, segment]]], color="black", linewidth=0.9
         )
-    ax.plot(0, tip_heights.mean(), marker="o", markersize=6, color="black", markerfacecolor="white")
-    for lineage, length in enumerate(lineages["length"]):
-        position = length, tip_heights[lineage]
-        ax.annotate(
-            format_lineage(lineage), position, (4, 0), textcoords="offset points", va="center", weight="bold"
-        )
-    duration = segments["end"].max() or 1
-    ax.set(xlim=(-0.04 * duration, 1.12 * duration), ylim=(len(lineages) - 0.4, -0.6), yticks=[])
+    _draw_root((0, tip_heights.mean()), ax)
+    names = shorten_names(lineages["name"])
+    for name, path, height in zip(names, lineages["segments"], tip_heights, strict=True):
+        position = segments["end"].iloc[path[-1]], height
+        text = ax.annotate(name, position, (4, 0), textcoords="offset points", va="center", weight="bold")
+        text.set(parse_math=False, path_effects=[withStroke(linewidth=2.5, foreground="white")])
+    duration = np.nanmax(pseudotime, initial=segments["end"].max()) or 1
+    name_width = mpl.rcParams["font.size"] * (DIGIT_WIDTH * max(map(len, names)) + 1) / get_axes_size(ax)[0]
+    right_limit = duration / (1 - min(name_width, 0.5))
+    ax.set(xlim=(-0.04 * duration, right_limit), ylim=(len(lineages) - 0.4, -0.6), yticks=[])
     ax.set_xlabel("pseudotime")
     ax.spines[["left", "top", "right"]].set_visible(False)
     rows = sample_by_group(segment_labels)
@@ -78,13 +104,30 @@ def draw_rooted_tree(
     return rows, np.column_stack([pseudotime[rows], heights[segment_labels[rows]] + jitter])
 
 
-def draw_curves(curves: pd.DataFrame, lineage_colors: list[int], ax: Axes) -> None:
+def draw_cycle(phase: np.ndarray, ax: Axes) -> tuple[np.ndarray, np.ndarray]:
+    """Draw a circle that runs clockwise from the root at the top. Return a sample of rows, and their coordinates."""
+    angles = np.linspace(0, 2 * np.pi, 200)
+    ax.plot(np.sin(angles), np.cos(angles), color="black", linewidth=0.9)
+    _draw_root((0, 1), ax)
+    radius = 1 + 2.2 * CYCLE_JITTER
+    for quarter, text in enumerate(("0", "π/2", "π", "3π/2")):
+        angle = quarter * np.pi / 2
+        ax.text(radius * np.sin(angle), radius * np.cos(angle), text, ha="center", va="center")
+    ax.text(0, 0, "phase", ha="center", va="center")
+    ax.set(xlim=(-1.55, 1.55), ylim=(-1.55, 1.55), aspect="equal")
+    hide_frame(ax)
+    rows = sample_by_group(np.zeros(len(phase), int))
+    rows = rows[np.isfinite(phase[rows])]
+    radii = 1 + np.random.default_rng(0).triangular(-CYCLE_JITTER, 0, CYCLE_JITTER, (len(rows), 1))
+    return rows, radii * np.column_stack([np.sin(phase[rows]), np.cos(phase[rows])])
+
+
+def draw_curves(curves: pd.DataFrame, lineages: pd.DataFrame, ax: Axes) -> None:
     """Draw one column's rows of ``Trends.compute_curves``, with a line for each lineage."""
+    colors, names = assign_lineage_colors(lineages["labels"]), shorten_names(lineages["name"])
     for lineage, curve in curves.groupby("lineage"):
-        color = format_group_color(lineage_colors[lineage])
-        ax.plot(
-            curve["pseudotime"], curve["value"], color=color, linewidth=1.6, label=format_lineage(lineage)
-        )
+        color, label = format_group_color(colors[lineage]), escape_mathtext(names[lineage])
+        ax.plot(curve["pseudotime"], curve["value"], color=color, linewidth=1.6, label=label)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=2))
     ax.spines[["top", "right"]].set_visible(False)
@@ -95,3 +138,7 @@ def scatter_rows(points: np.ndarray, ax: Axes, size: float | None = None) -> Pat
     """Draw uncoloured markers, rasterised so that a PDF stays small."""
     size = size or get_marker_size(len(points))
     return ax.scatter(points[:, 0], points[:, 1], s=size, linewidths=0, rasterized=True)
+
+
+def _draw_root(position: Iterable[float], ax: Axes) -> None:
+    ax.plot(*position, marker="o", markersize=6, color="black", markerfacecolor="white")

@@ -40,8 +40,8 @@ class Section(NamedTuple):
 class Report:
     """The HTML report and the output files of an analysis.
 
-    In a notebook, ``report[name]`` displays one section: "answer", "overview", "groups", "branches", "links",
-    "markers", "trajectory", "trends", "methods", "trees", "known_labels" or "preprocessing". If a figure or a
+    In a notebook, ``report[name]`` displays one section: "answer", "trajectory", "trends", "overview", "groups",
+    "branches", "links", "markers", "methods", "trees", "known_labels" or "preprocessing". If a figure or a
     comparison raises an exception, the report shows the error instead, and a warning is logged.
 
     Parameters

@@ -5,7 +5,14 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from branchlab._utils.formatting import format_count, format_list, format_p_relation, pluralize, wrap_lines
+from branchlab._utils.formatting import (
+    format_count,
+    format_list,
+    format_number,
+    format_p_relation,
+    pluralize,
+    wrap_lines,
+)
 from branchlab.analysis.expression import describe_normalization
 from branchlab.analysis.headline import MIN_SUPPORT
 from branchlab.analysis.result import Analysis
@@ -32,7 +39,7 @@ def describe_reliability(analysis: Analysis) -> list[str]:
             sentences.append(
                 f"Each branch was recovered in at least {branches['support'].min():.0%} of resamples."
             )
-    elif analysis.options.n_branches is None:
+    elif analysis.options.n_branches is None and analysis.trajectory is None:
         if len(analysis.near_misses) and not analysis.is_series:
             sentences.append(
                 f"The best candidate has {format_p_relation(analysis.near_misses['p_value'].min())}."
@@ -60,23 +67,17 @@ def describe_reliability(analysis: Analysis) -> list[str]:
         sentences.append(
             f"{format_count(len(incomplete_rows), 'row')} had a missing value and got no label ({rows})."
         )
-    if analysis.trajectory is not None:
-        sentences.append(describe_trajectory(analysis))
+    if (tips := analysis.rejected_tips) is not None and len(tips) and analysis.options.tips is None:
+        sentences.append(_describe_rejected_tips(tips))
     return sentences
 
 
-def describe_trajectory(analysis: Analysis) -> str:
-    """Count the lineages and the rows that they do not reach. Without a root, return the empty string."""
-    if (trajectory := analysis.trajectory) is None:
-        return ""
-    sentence = f"From the root, the skeleton has {format_count(len(trajectory.lineages), 'lineage')}."
-    if trajectory.n_tips <= 2 and len(trajectory.lineages) > 1:
-        sentence += " They are the two directions of an unbranched path, on which the root lies mid-way."
-    elif trajectory.n_tips > 2 and analysis.branches.empty:
-        sentence += " It joins several clusters, so it can fork although no single cluster has branches."
-    if count := int(np.isnan(trajectory.pseudotime).sum()):
-        sentence += f" It does not reach {format_count(count, 'row')}, whose pseudotime is empty."
-    return sentence
+def _describe_rejected_tips(tips: pd.DataFrame) -> str:
+    best = tips.iloc[0]
+    return (
+        f"{format_count(len(tips), 'further tip')} got no lineage; the strongest is {best['name']} "
+        f"(support {format_number(best['support'], '.0%')}). The option tips sets the lineages."
+    )
 
 
 def describe_units(analysis: Analysis) -> str:

@@ -50,6 +50,7 @@ def _build_answer(data: ReportData) -> Context:
         "feature_count": len(analysis.columns.features),
         "headline": analysis.headline_sentences,
         "sentences": prose.describe_reliability(analysis),
+        "warnings": [text.split("`") for text in analysis.trajectory.warnings] if analysis.trajectory else [],
     }
 
 
@@ -69,8 +70,11 @@ def _build_overview(data: ReportData) -> Context:
         "second_figure": data.render_panel(plot_second, size) if has_second else None,
         "is_large": is_large,
         "is_flat": is_flat,
+        "is_rooted": analysis.trajectory is not None,
         "label_column": analysis.columns.labels if has_classes else None,
-        "legend": panels.list_class_legend(analysis) if has_classes else [],
+        "legend": panels.list_class_legend(analysis.classes, labels)
+        if analysis.classes and has_classes
+        else [],
         "features": features,
         "is_embedding": data.embedding is not None,
         "is_cosine": analysis.options.metric == "cosine",
@@ -130,6 +134,7 @@ def _build_branches(data: ReportData) -> Context:
             }
         ),
         "alpha": analysis.options.alpha,
+        "is_rooted": analysis.trajectory is not None,
         "is_forced": analysis.options.n_branches is not None,
         "is_series": analysis.is_series,
     }
@@ -321,13 +326,13 @@ def _get_sample_size(analysis: Analysis) -> int | None:
 # In page order. Each key is also the name of a macro.
 SECTION_BUILDERS: dict[str, Callable[[ReportData], Context]] = {
     "answer": _build_answer,
+    "trajectory": build_trajectory,
+    "trends": build_trends,
     "overview": _build_overview,
     "groups": _build_groups,
     "branches": _build_branches,
     "links": _build_links,
     "markers": _build_markers,
-    "trajectory": build_trajectory,
-    "trends": build_trends,
     "methods": _build_methods,
     "trees": _build_trees,
     "known_labels": _build_known_labels,

@@ -89,6 +89,9 @@ class AnnotatedMatrix:
         """Read ``obsm[key]`` or ``obsm["X_" + key]``. ``kind`` names the argument in an error."""
         return _read_element(self._embeddings[_resolve_key(key, list(self._embeddings), kind)])
 
+    def has_layer(self, name: str | None) -> bool:
+        return name in self._layers
+
     def count_genes(self, layer: str) -> int:
         return _get_shape(self._get_layer(layer)[0])[1]
 

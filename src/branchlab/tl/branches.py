@@ -1,24 +1,19 @@
 """Find the clusters and branches of an AnnData."""
 
 import logging
-from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
-from branchlab._utils.transforms import MAX_DIMENSION
 from branchlab._utils.validation import check_integer, check_known_names
-from branchlab.analysis.expression import fit_reduction, select_target_sum
 from branchlab.analysis.headline import format_headline
 from branchlab.analysis.options import AnalysisOptions
 from branchlab.analysis.series import detect_series
-from branchlab.errors import InputError, ParameterError
+from branchlab.errors import ParameterError
 from branchlab.finder.estimator import BranchFinder
-from branchlab.tables.annotated import Matrix
-from branchlab.tables.matrices import convert_to_dense
 from branchlab.tables.names import deduplicate_names
 from branchlab.tl import storage
+from branchlab.tl.representation import create_representation
 
 logger = logging.getLogger(__name__)
 
@@ -64,11 +59,11 @@ def find_branches(
     n_branches : int, optional
         Split all cells into this many branches at one fork, regardless of the evidence.
     n_resamples : int, default 20
-        The number of resamples for the support of branches and lineages, and the intervals of pseudotime.
+        The number of resamples for the support of branches. It is also the default of ``infer_trajectory``.
     metric : {"euclidean", "cosine"}, default "euclidean"
         The distance in the representation, after any reduction.
     random_state : int, default 0
-        The seed. It is stored, so that ``infer_trajectory`` can repeat the fit.
+        The seed.
     copy : bool, default False
         Whether to annotate and return a copy of ``adata``.
 
@@ -85,22 +80,14 @@ def find_branches(
     >>> adata.uns["branch"]["answer"]
     'The rows form one cluster with 3 branches.'
     """
-    storage.check_anndata(adata)
-    if not isinstance(key_added, str) or not key_added or "/" in key_added:
-        raise ParameterError(f"key_added must be a name without a slash, got {key_added!r}.")
+    storage.check_output(adata, key_added, "key_added", copy)
     if groupby is not None:
         check_known_names([groupby], map(str, adata.obs.columns), "column of obs")
         if groupby == key_added:
             raise ParameterError(
                 f"key_added must differ from `groupby`, whose column {groupby!r} it would replace."
             )
-    if n_pcs == 0 and use_rep in (None, "X"):
-        use_rep, n_pcs = "X", None
-    use_rep = use_rep or ("X_pca" if "X_pca" in adata.obsm else "X")
-    params = {
-        "use_rep": use_rep,
-        "n_pcs": None if n_pcs is None else check_integer(n_pcs, "n_pcs", 2),
-        "groupby": groupby,
+    params: dict[str, Any] = {
         "alpha": alpha,
         "n_branches": n_branches,
         "n_resamples": n_resamples,
@@ -108,63 +95,22 @@ def find_branches(
         "random_state": check_integer(random_state, "random_state", 0),
     }
     options = AnalysisOptions(alpha=alpha, n_branches=n_branches, clusters=groupby, random_state=random_state)
-    matrix = storage.read_representation(adata, use_rep, n_pcs)
-    components, params["target_sum"] = _reduce_matrix(matrix, use_rep, n_pcs)
-    points = convert_to_dense(matrix) if components is None else components
-    finder = fit_finder(points, params, None if groupby is None else adata.obs[groupby])
-    result = _describe_fit(finder, options, detect_series(points)) | {
-        "params": {name: value for name, value in params.items() if value is not None},
-        "n_obs": adata.n_obs,
-        "digest": storage.compute_digest(matrix),
-    }
+    representation = create_representation(adata, use_rep, n_pcs)
+    clusters = None if groupby is None else adata.obs[groupby]
+    finder = BranchFinder(**params).fit(representation.points, clusters=clusters)
+    result = _describe_fit(finder, options, detect_series(representation.points))
 
-    adata = adata.copy() if copy else adata
+    adata = storage.create_output(adata, copy)
+    storage.store_fit(adata, key_added, representation, params | {"groupby": groupby})
     _store_labels(adata, key_added, finder)
-    storage.remove_trajectory(adata, key_added)
-    if components is not None:
-        adata.obsm[f"{key_added}_pca"] = components
-        result["pca_digest"] = storage.compute_digest(components)
-    adata.uns[key_added] = result
+    adata.uns[key_added] |= result
     logger.info("%s", result["answer"])
     return adata if copy else None
 
 
-def fit_finder(points: np.ndarray, params: Mapping[str, Any], clusters: Any) -> BranchFinder:
-    """Fit a finder with those ``params`` that are its parameters."""
-    if points.shape[1] < 2 or len(points) < 2:
-        raise InputError(f"{params['use_rep']} must have at least 2 rows and 2 columns, got {points.shape}.")
-    if len(invalid_rows := np.flatnonzero(~np.isfinite(points).all(axis=1))):
-        raise InputError(
-            f"{params['use_rep']} has NaN or infinity in {len(invalid_rows):,} of its rows. "
-            f"The first is at index {invalid_rows[0]}."
-        )
-    names = BranchFinder().get_params().keys() & params.keys()
-    return BranchFinder(**{name: params[name] for name in names}).fit(points, clusters=clusters)
-
-
-def compute_label_digest(finder: BranchFinder) -> str:
-    """Hash the groups of a fit, so that a repetition can be verified after the user has renamed them."""
-    return storage.compute_digest(finder.labels_[:, None])
-
-
-def mask_p_values(table: pd.DataFrame, is_series: bool) -> pd.DataFrame:
-    """Empty the p-values and the evidence if the rows are a series, for which they do not hold."""
-    names = table.columns.intersection(["p_value", "evidence", "bridge_p_value"])
-    return table.assign(**dict.fromkeys(names, np.nan)) if is_series else table
-
-
-def _reduce_matrix(matrix: Matrix, use_rep: str, n_pcs: int | None) -> tuple[np.ndarray | None, float | None]:
-    """Return the principal components of a wide ``X`` or sparse matrix, and the row total of normalised counts."""
-    is_embedding = use_rep != "X" and isinstance(matrix, np.ndarray)
-    if is_embedding or matrix.shape[1] <= min(n_pcs or MAX_DIMENSION, MAX_DIMENSION):
-        return None, None
-    reduction = fit_reduction(matrix, [], select_target_sum(matrix), n_pcs or MAX_DIMENSION)
-    return reduction.transform(matrix), reduction.target_sum
-
-
 def _describe_fit(finder: BranchFinder, options: AnalysisOptions, is_series: bool) -> dict[str, Any]:
     tables = {
-        name: mask_p_values(getattr(finder, f"{name}_"), is_series)
+        name: storage.mask_p_values(getattr(finder, f"{name}_"), is_series)
         for name in ("branches", "clusters", "links", "candidates", "loops")
     }
     sentences = format_headline(tables["clusters"], tables["branches"], tables["links"], options, is_series)
@@ -177,7 +123,7 @@ def _describe_fit(finder: BranchFinder, options: AnalysisOptions, is_series: boo
         "answer": " ".join(sentences),
         "is_series": is_series,
         "skeleton": {str(label): line for label, line in finder.skeleton_.items()},
-        "label_digest": compute_label_digest(finder),
+        "labels": finder.labels_.astype(np.int32),
     }
 
 

@@ -1,26 +1,29 @@
-"""The layout of the results in an AnnData, and the checks that they still describe it.
+"""The layout of the results in an AnnData.
 
-Only arrays, strings, numbers and flat DataFrames are stored, so ``write_h5ad`` needs no pickle.
+Only arrays, strings, numbers and flat DataFrames are stored, so ``write_h5ad`` needs no pickle. The categorical
+columns of ``obs`` are the user's to rename, merge and reorder, so the integer labels are also kept in ``uns``.
 """
 
-import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from branchlab._utils.formatting import join_tuples
 from branchlab._utils.palette import format_group_color
-from branchlab._utils.validation import check_real_array
 from branchlab.errors import InputError, ParameterError
-from branchlab.tables.annotated import AnnotatedMatrix, Matrix, is_anndata
-from branchlab.tables.matrices import convert_to_dense
+from branchlab.tl.representation import (
+    FittedCells,
+    Representation,
+    check_anndata,
+    compute_digest,
+    create_stale_error,
+)
+from branchlab.trajectory.commitment import format_lineage
 
 # The suffixes of the columns of obs that infer_trajectory writes, besides one for each fate.
-TRAJECTORY_SUFFIXES = ("pseudotime", "pseudotime_low", "pseudotime_high", "segment", "lineage")
-_DIGEST_CHUNK_ROWS = 1024
+TRAJECTORY_SUFFIXES = ("pseudotime", "pseudotime_low", "pseudotime_high", "segment", "lineage", "phase")
 
 
 class StoredTrajectory(NamedTuple):
@@ -34,87 +37,30 @@ class StoredTrajectory(NamedTuple):
     lines: list[np.ndarray]
 
 
-def check_anndata(adata: Any) -> None:
-    """Raise ``InputError`` unless ``adata`` is an AnnData."""
-    if not is_anndata(adata):
-        raise InputError(
-            f"adata must be an AnnData, got {type(adata).__name__}. For a table, use branchlab.analyze."
-        )
-
-
-def read_representation(adata: Any, use_rep: str, n_pcs: int | None) -> Matrix:
-    """Return ``X``, or the first ``n_pcs`` columns of ``obsm[use_rep]``. A sparse matrix stays sparse."""
-    data = AnnotatedMatrix.from_anndata(adata)
-    if use_rep == "X":
-        return data.read_layer("X")
-    values = data.read_embedding(use_rep, "use_rep")
-    values = sparse.csr_array(values) if sparse.issparse(values) else check_real_array(values, use_rep)
-    if values.ndim != 2:
-        raise InputError(f"obsm[{use_rep!r}] must have rows and columns, got the shape {values.shape}.")
-    if n_pcs is not None and n_pcs > values.shape[1]:
-        raise ParameterError(
-            f"n_pcs must be at most the {values.shape[1]} columns of {use_rep}, got {n_pcs}."
-        )
-    return values[:, :n_pcs]
-
-
-def compute_digest(matrix: Matrix) -> str:
-    """Hash the shape and the values of ``matrix`` in single precision, whatever its dtype and memory order."""
-    digest = hashlib.sha256(str(tuple(map(int, matrix.shape))).encode())
-    for start in range(0, matrix.shape[0], _DIGEST_CHUNK_ROWS):
-        chunk = sparse.csr_array(matrix[start : start + _DIGEST_CHUNK_ROWS].astype(np.float32))
-        chunk.sum_duplicates()
-        chunk.eliminate_zeros()
-        for array in (chunk.indptr.astype("<i8"), chunk.indices.astype("<i8"), chunk.data.astype("<f4")):
-            digest.update(array.tobytes())
-    return digest.hexdigest()
-
-
-def load_fitted_points(adata: Any, key: str) -> np.ndarray:
-    """Return the points that ``find_branches`` fitted, or raise ``InputError`` if they have changed since."""
+def check_output(adata: Any, key: str, argument: str, copy: bool) -> None:
+    """Raise ``InputError`` if results cannot be written under ``key``, the value of the parameter ``argument``."""
     check_anndata(adata)
-    if not isinstance(result := adata.uns.get(key), Mapping) or "digest" not in result:
-        raise InputError(
-            f"uns[{key!r}] holds no branches. Run branchlab.tl.find_branches first, or set `key`."
-        )
-    params = result["params"]
-    if adata.n_obs != result["n_obs"]:
-        raise create_stale_error(
-            key, f"were fitted to {result['n_obs']:,} cells, but there are {adata.n_obs:,}"
-        )
-    try:
-        matrix = read_representation(adata, params["use_rep"], params.get("n_pcs"))
-    except InputError:
-        raise create_stale_error(
-            key, f"were fitted to {params['use_rep']}, which was removed or cut"
-        ) from None
-    if compute_digest(matrix) != result["digest"]:
-        raise create_stale_error(
-            key, f"were fitted to {params['use_rep']}, whose values or row order changed"
-        )
-    if "pca_digest" not in result:
-        return convert_to_dense(matrix)
-    points = adata.obsm.get(f"{key}_pca")
-    if points is None or compute_digest(points) != result["pca_digest"]:
-        raise create_stale_error(key, f"were fitted to obsm['{key}_pca'], which was removed or changed")
-    return np.asarray(points)
+    if not isinstance(key, str) or not key or "/" in key:
+        raise ParameterError(f"{argument} must be a name without a slash, got {key!r}.")
+    if adata.isbacked and adata.is_view and not copy:
+        raise InputError("adata is a view of a backed AnnData, which cannot be annotated. Set copy=True.")
 
 
-def create_stale_error(key: str, reason: str) -> InputError:
-    """Create the error for a result that no longer describes its AnnData."""
-    return InputError(f"The branches in uns[{key!r}] {reason}. Run branchlab.tl.find_branches again.")
+def create_output(adata: Any, copy: bool) -> Any:
+    """Return the AnnData to annotate. The copy of a backed one is in memory, since it has no file of its own."""
+    if copy:
+        return adata.to_memory(copy=True) if adata.isbacked else adata.copy()
+    if adata.is_view:
+        adata.uns = dict(adata.uns)  # an assignment gives a view its own data
+    return adata
 
 
-def get_result_column(adata: Any, key: str, suffix: str = "") -> pd.Series:
-    """Return the column ``key_suffix`` of ``obs``, or raise ``InputError`` if it was removed."""
-    if (name := f"{key}_{suffix}" if suffix else key) not in adata.obs:
-        raise create_stale_error(key, f"need obs[{name!r}], which was removed")
-    return adata.obs[name]
-
-
-def get_result_codes(adata: Any, key: str, suffix: str = "") -> np.ndarray:
-    """Return the category codes of a result column, which renaming its categories preserves."""
-    return get_result_column(adata, key, suffix).astype("category").cat.codes.to_numpy(np.int64)
+def store_fit(adata: Any, key: str, representation: Representation, params: Mapping[str, Any]) -> None:
+    """Replace ``uns[key]`` with the record of a new fit."""
+    remove_trajectory(adata, key)
+    if representation.is_reduced:
+        adata.obsm[f"{key}_pca"] = representation.points
+    adata.uns[key] = {"params": encode_params({**representation.params, **params}), **representation.digests}
 
 
 def store_categories(
@@ -125,23 +71,75 @@ def store_categories(
     adata.uns[f"{name}_colors"] = np.array([format_group_color(color) for color in colors], object)
 
 
+def encode_params(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Drop the values that are None, which older versions of anndata cannot write."""
+    return {name: value for name, value in params.items() if value is not None}
+
+
 def encode_table(table: pd.DataFrame) -> pd.DataFrame:
     """Convert tuples and names to strings. anndata cannot infer the type of an empty column of objects."""
     table = join_tuples(table)
-    return table.astype(dict.fromkeys(table.select_dtypes(object), "category")) if table.empty else table
+    text_names = [name for name, cells in table.items() if cells.dtype.kind == "O"]
+    return table.astype(dict.fromkeys(text_names, "category" if table.empty else object))
 
 
-def load_trajectory(adata: Any, key: str) -> StoredTrajectory:
-    """Return the stored trajectory. The caller has checked the fit with ``load_fitted_points``."""
+def mask_p_values(table: pd.DataFrame, is_series: bool) -> pd.DataFrame:
+    """Empty the p-values and the evidence if the rows are a series, for which they do not hold."""
+    names = table.columns.intersection(["p_value", "evidence", "bridge_p_value"])
+    return table.assign(**dict.fromkeys(names, np.nan)) if is_series else table
+
+
+def decode_table(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Convert the columns ``names`` back to tuples of integers."""
+    return table.assign(**{name: [tuple(map(int, text.split())) for text in table[name]] for name in names})
+
+
+def has_branches(adata: Any, key: str) -> bool:
+    """Return True if ``uns[key]`` holds the results of ``find_branches``."""
+    return isinstance(result := adata.uns.get(key), Mapping) and "branches" in result
+
+
+def get_result_column(adata: Any, key: str, suffix: str = "") -> pd.Series:
+    """Return the column ``key_suffix`` of ``obs``, or raise ``InputError`` if it was removed."""
+    if (name := f"{key}_{suffix}" if suffix else key) not in adata.obs:
+        raise create_stale_error(adata, key, f"need obs[{name!r}], which was removed")
+    return adata.obs[name]
+
+
+def load_labels(adata: Any, key: str, cells: FittedCells) -> np.ndarray:
+    """Return the group that ``find_branches`` gave each cell."""
+    if not has_branches(adata, key):
+        raise InputError(f"uns[{key!r}] holds no branches. Run branchlab.tl.find_branches first.")
+    if "labels" in (result := adata.uns[key]):
+        return result["labels"][cells.rows].astype(np.int64)
+    return _decode_column(
+        adata, key, "", lambda codes: compute_digest(codes[:, None]) == result["label_digest"]
+    )
+
+
+def load_trajectory(adata: Any, key: str, cells: FittedCells) -> StoredTrajectory:
+    """Return the stored trajectory, for the cells that ``adata`` has."""
     stored = adata.uns[key].get("trajectory")
     if stored is None or f"{key}_fates" not in adata.obsm:
         raise InputError(f"uns[{key!r}] holds no trajectory. Run branchlab.tl.infer_trajectory first.")
+    segments, lineages = stored["segments"], stored["lineages"]
+    if "segment_labels" in stored:
+        segment_labels = stored["segment_labels"][cells.rows].astype(np.int64)
+    else:  # version 0.3.0, which also had no names
+        sizes = segments["size"].tolist()
+        segment_labels = _decode_column(
+            adata,
+            key,
+            "segment",
+            lambda codes: np.bincount(codes[codes >= 0], None, len(sizes)).tolist() == sizes,
+        )
+        lineages = lineages.assign(name=list(map(format_lineage, lineages["lineage"])))
     return StoredTrajectory(
         get_result_column(adata, key, "pseudotime").to_numpy(float),
         np.asarray(adata.obsm[f"{key}_fates"]),
-        get_result_codes(adata, key, "segment"),
-        _split_tuples(stored["segments"], ["lineages"]),
-        _split_tuples(stored["lineages"], ["labels", "segments"]),
+        segment_labels,
+        decode_table(segments, ["lineages"]),
+        decode_table(lineages, ["labels", "segments"]),
         [stored["lines"][str(index)] for index in range(len(stored["lines"]))],
     )
 
@@ -159,5 +157,14 @@ def remove_trajectory(adata: Any, key: str) -> None:
     adata.uns[key] = {name: value for name, value in result.items() if name not in ("trajectory", "genes")}
 
 
-def _split_tuples(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    return table.assign(**{name: [tuple(map(int, text.split())) for text in table[name]] for name in names})
+def _decode_column(adata: Any, key: str, suffix: str, is_valid: Callable[[np.ndarray], bool]) -> np.ndarray:
+    """Recover integer labels from a column of ``obs``, which is the only place where version 0.3.0 stored them.
+
+    The values survive a reordering of the categories, and the codes survive a renaming.
+    """
+    column = get_result_column(adata, key, suffix)
+    values = pd.to_numeric(column.astype(object), errors="coerce").fillna(-1)
+    for candidate in (values, column.astype("category").cat.codes):
+        if is_valid(codes := candidate.to_numpy(np.int64)):
+            return codes
+    raise create_stale_error(adata, key, f"need obs[{column.name!r}], which was edited")

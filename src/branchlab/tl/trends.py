@@ -9,7 +9,8 @@ from branchlab.analysis.expression import Expression, load_expression
 from branchlab.errors import InputError, ParameterError
 from branchlab.tables.annotated import AnnotatedMatrix
 from branchlab.tl import storage
-from branchlab.trajectory.trends import Trends, fit_trends, list_forks
+from branchlab.tl.representation import load_fitted_cells
+from branchlab.trajectory.trends import Trends, fit_trends
 
 
 def rank_genes(
@@ -38,7 +39,7 @@ def rank_genes(
     n_genes : int or None, default 100
         The number of genes to keep for each lineage and each side of a fork. None keeps all.
     key : str, default "branch"
-        The ``key_added`` of ``find_branches``.
+        The ``key`` of ``infer_trajectory``.
     copy : bool, default False
         Whether to annotate and return a copy of ``adata``.
 
@@ -51,14 +52,13 @@ def rank_genes(
     --------
     >>> import branchlab as bl
     >>> adata = bl.make_cells(2, random_state=0)
-    >>> bl.tl.find_branches(adata, n_pcs=10, n_resamples=0)
-    >>> bl.tl.infer_trajectory(adata)
+    >>> bl.tl.infer_trajectory(adata, n_pcs=10)
     >>> bl.tl.rank_genes(adata, n_genes=1)
     >>> sorted(name[:5] for name in adata.uns["branch"]["genes"]["across_forks"]["column"])
     ['fate1', 'fate2']
     """
-    storage.load_fitted_points(adata, key)
-    trajectory = storage.load_trajectory(adata, key)
+    storage.check_output(adata, key, "key", copy)
+    trajectory = storage.load_trajectory(adata, key, load_fitted_cells(adata, key))
     count = None if n_genes is None else check_integer(n_genes, "n_genes", 1)
     expression = load_genes(adata, trajectory, layer, use_raw)
     trends = fit_gene_trends(expression, trajectory)
@@ -70,9 +70,8 @@ def rank_genes(
     genes: dict[str, Any] = {
         name: storage.encode_table(table.reset_index(drop=True)) for name, table in tables.items()
     }
-    params = {"layer": expression.layer, "target_sum": expression.target_sum}
-    genes["params"] = {name: value for name, value in params.items() if value is not None}
-    adata = adata.copy() if copy else adata
+    genes["params"] = storage.encode_params({"layer": expression.layer, "target_sum": expression.target_sum})
+    adata = storage.create_output(adata, copy)
     adata.uns[key] = {**adata.uns[key], "genes": genes}
     return adata if copy else None
 
@@ -98,7 +97,6 @@ def load_genes(
 
 def fit_gene_trends(expression: Expression, trajectory: storage.StoredTrajectory) -> Trends:
     """Fit the curves of the genes in ``expression``."""
-    rows, forks = expression.rows, list_forks(trajectory.segments, trajectory.lineages)
-    return fit_trends(
-        expression.values, expression.names, trajectory.pseudotime[rows], trajectory.fates[rows], forks
-    )
+    values, names, rows = expression[:3]
+    pseudotime, fates = trajectory.pseudotime[rows], trajectory.fates[rows]
+    return fit_trends(values, names, pseudotime, fates, trajectory.segments, trajectory.lineages)

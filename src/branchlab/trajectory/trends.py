@@ -26,8 +26,8 @@ CHUNK_VALUE_COUNT = 2_000_000  # per step, which bounds the temporary memory
 RANGE_QUANTILES = (0.01, 0.99)  # of a lineage's pseudotimes. Beyond them, too few rows constrain a curve.
 MIN_LINEAGE_ROWS = 12  # above BASIS_SIZE
 GRID_SIZE = 50
-LINEAGE_COLUMNS = ["lineage", "column", "r_squared", "change", "amplitude", "peak_time"]
-FORK_COLUMNS = ["fork", "fork_time", "lineages", "column", "effect_size", "difference"]
+LINEAGE_COLUMNS = ["lineage", "lineage_name", "column", "r_squared", "change", "amplitude", "peak_time"]
+FORK_COLUMNS = ["fork", "fork_time", "lineages", "lineage_names", "column", "effect_size", "difference"]
 
 
 class LineageFit(NamedTuple):
@@ -63,12 +63,15 @@ class Trends:
         The forks, in the order of their pseudotime.
     bounds : numpy.ndarray of shape (2, n_columns)
         The minimum and the maximum of each column, to which its curves are clipped.
+    lineage_names : list of str
+        The name of each lineage.
     """
 
     names: list[str]
     fits: dict[int, LineageFit]
     forks: list[Fork]
     bounds: np.ndarray
+    lineage_names: list[str]
 
     def __repr__(self) -> str:
         return f"Trends(n_columns={len(self.names)}, n_lineages={len(self.fits)}, n_forks={len(self.forks)})"
@@ -85,7 +88,7 @@ class Trends:
             times = np.linspace(fit.start, fit.end, GRID_SIZE)
             curves = fit.spline(times).clip(*self.bounds)
             shape = curves[-1] - curves[0], np.ptp(curves, axis=0), times[curves.argmax(axis=0)]
-            values = lineage, self.names, fit.r_squared, *shape
+            values = lineage, self.lineage_names[lineage], self.names, fit.r_squared, *shape
             table = pd.DataFrame(dict(zip(LINEAGE_COLUMNS, values, strict=True)))
             tables.append(table.sort_values("r_squared", ascending=False, kind="stable"))
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=LINEAGE_COLUMNS)
@@ -140,7 +143,16 @@ class Trends:
             difference = self._average_curves(own, times) - self._average_curves(others, times)
             stds = np.sqrt(np.mean([fit.variances for fit in fits.values()], axis=0))
             effect_size = difference / np.where(stds > 0, stds, np.inf)
-            values = index, fork.time, [side] * len(self.names), self.names, effect_size, difference
+            side_name = ", ".join(self.lineage_names[lineage] for lineage in side)
+            values = (
+                index,
+                fork.time,
+                [side] * len(self.names),
+                side_name,
+                self.names,
+                effect_size,
+                difference,
+            )
             table = pd.DataFrame(dict(zip(FORK_COLUMNS, values, strict=True)))
             yield table.sort_values("effect_size", ascending=False, kind="stable")
 
@@ -194,20 +206,26 @@ def compute_trends(trajectory: Trajectory, X: Any, names: Sequence[str] | None =
     )
     if len(column_names) != values.shape[1]:
         raise InputError(f"names must have {values.shape[1]:,} entries, got {len(column_names):,}.")
-    forks = list_forks(trajectory.segments, trajectory.lineages)
+    fates = trajectory.fate_probabilities.to_numpy()
     return fit_trends(
-        values, column_names, trajectory.pseudotime, trajectory.fate_probabilities.to_numpy(), forks
+        values, column_names, trajectory.pseudotime, fates, trajectory.segments, trajectory.lineages
     )
 
 
 def fit_trends(
-    values: Matrix, names: list[str], pseudotime: np.ndarray, fates: np.ndarray, forks: list[Fork]
+    values: Matrix,
+    names: list[str],
+    pseudotime: np.ndarray,
+    fates: np.ndarray,
+    segments: pd.DataFrame,
+    lineages: pd.DataFrame,
 ) -> Trends:
     """Run ``compute_trends`` on validated arrays. Rows whose ``pseudotime`` is NaN are ignored."""
+    forks, lineage_names = list_forks(segments, lineages), list(lineages["name"])
     if not (is_connected := np.isfinite(pseudotime)).all():
         values, pseudotime, fates = values[is_connected], pseudotime[is_connected], fates[is_connected]
     if not len(pseudotime):
-        return Trends([], {}, forks, np.empty((2, 0)))
+        return Trends([], {}, forks, np.empty((2, 0)), lineage_names)
     values, names = select_varying_columns(values, names)
     bounds = np.array(
         [convert_to_dense(each).ravel() for each in (values.min(axis=0), values.max(axis=0))], float
@@ -217,7 +235,7 @@ def fit_trends(
         lineage: _fit_lineage(values, bounds, pseudotime, weights[:, lineage])
         for lineage in range(fates.shape[1])
     }
-    return Trends(names, {lineage: fit for lineage, fit in fits.items() if fit}, forks, bounds)
+    return Trends(names, {lineage: fit for lineage, fit in fits.items() if fit}, forks, bounds, lineage_names)
 
 
 def list_forks(segments: pd.DataFrame, lineages: pd.DataFrame) -> list[Fork]:

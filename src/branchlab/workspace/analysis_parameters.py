@@ -55,7 +55,8 @@ def read_analysis_parameters(namespace: Mapping[str, Any]) -> AnalysisParameters
     values = collect_parameters(
         namespace, ["table", "out", *(option.external_name for option in list_options())]
     )
-    if type(values.get("root")) is int:  # papermill parses an identifier such as 17 as an integer
-        values["root"] = str(values["root"])
+    for name in ("root", "tips"):
+        if type(values.get(name)) is int:  # papermill parses an identifier such as 17 as an integer
+            values[name] = str(values[name])
     paths = {name: values.pop(name) for name in ("table", "out") if name in values}
     return AnalysisParameters(**paths, options=AnalysisOptions(**values))
