@@ -14,8 +14,8 @@ from public_datasets import list_datasets
 from sklearn.metrics import adjusted_rand_score
 
 import branchlab as bl
-from branchlab.analysis.relevance import find_unrelated_columns
 from branchlab.analysis.result import Analysis
+from branchlab.preprocessing.relevance import find_unrelated_columns
 
 REPEAT_COUNT = 40
 ROW_COUNT = 300

@@ -11,6 +11,7 @@ from scipy import sparse
 
 import branchlab as bl
 from branchlab.analysis import expression
+from branchlab.tables.matrices import convert_to_dense
 from branchlab.tables.read import open_annotated_matrix
 
 
@@ -45,7 +46,7 @@ def test_sample_of_raw_or_a_layer_is_read_from_disk(matrix_type, tmp_path, monke
             with open_annotated_matrix(table) as data:
                 genes = expression.load_expression(data, data.select_layer(layer), labels, positions)
             assert {47, 48, 49} < set(genes.rows) < set(range(50))
-            np.testing.assert_array_equal(expression.convert_to_dense(genes.values), expected[2 * genes.rows])
+            np.testing.assert_array_equal(convert_to_dense(genes.values), expected[2 * genes.rows])
 
 
 def test_sparse_matrix_is_never_dense():
@@ -65,7 +66,9 @@ def test_sparse_matrix_is_never_dense():
     assert abs(np.corrcoef(analysis.frame["pca_1"], cell_types)[0, 1]) > 0.95
     reversed_genes = adata[:50, ::-1]
     np.testing.assert_allclose(
-        analysis._load_new_rows(reversed_genes)["pca_1"], analysis.frame["pca_1"][:50], atol=1e-4
+        analysis.preprocessor.transform(reversed_genes).frame["pca_1"],
+        analysis.frame["pca_1"][:50],
+        atol=1e-4,
     )
     with pytest.raises(bl.InputError, match="lacks these genes"):
         analysis.predict(adata[:, 1:])

@@ -13,8 +13,8 @@ from sample_cells import create_ring
 import branchlab as bl
 from branchlab.analysis.identifiers import select_row_keys
 from branchlab.analysis.root import RowSelector
+from branchlab.preprocessing.column_roles import select_columns
 from branchlab.report.files import write_outputs
-from branchlab.tables.columns import select_columns
 
 FRAME = pd.DataFrame(
     {

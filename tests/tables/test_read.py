@@ -20,8 +20,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from branchlab import InputError, read_table
+from branchlab.preprocessing.column_roles import select_columns
 from branchlab.tables import limits
-from branchlab.tables.columns import select_columns
 
 CLEAN = pd.DataFrame(
     {

@@ -1,33 +1,26 @@
-"""What ``analyze`` takes from an AnnData besides its table: the genes, a basis to draw on, and a reduction."""
+"""What ``analyze`` takes from an AnnData besides its table: the genes, and a basis to draw on."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from branchlab._utils.transforms import MAX_DIMENSION
 from branchlab._utils.validation import check_real_array
-from branchlab.analysis.expression import (
-    Expression,
-    Reduction,
-    fit_reduction,
-    load_expression,
-    select_target_sum,
-)
+from branchlab.analysis.expression import Expression, load_expression
 from branchlab.analysis.options import AnalysisOptions
 from branchlab.errors import ParameterError, TableError
+from branchlab.preprocessing.preprocessor import Preprocessor
 from branchlab.tables.annotated import AnnotatedMatrix
 from branchlab.tables.read import is_annotated, open_annotated_matrix
 
 
 class AnnotatedInput(NamedTuple):
-    """The ``layer`` of the markers and trends, the ``basis`` of all rows, and the ``reduction`` of a sparse ``X``.
+    """The ``layer`` of the markers and trends, and the ``basis`` of all rows.
 
     Each is None if it does not apply. Without a layer, the markers and trends are of the features.
     """
 
     layer: str | None = None
     basis: np.ndarray | None = None
-    reduction: Reduction | None = None
 
     def load_expression(self, table: Any, labels: np.ndarray, is_complete: np.ndarray) -> Expression | None:
         """Load the genes of a sample of the complete rows, whose groups are ``labels``."""
@@ -37,8 +30,10 @@ class AnnotatedInput(NamedTuple):
             return load_expression(data, self.layer, labels, np.flatnonzero(is_complete))
 
 
-def inspect_annotated_input(table: Any, options: AnalysisOptions) -> AnnotatedInput:
-    """Validate the options that refer to an AnnData's elements, and fit the reduction of a wide sparse ``X``."""
+def inspect_annotated_input(
+    table: Any, options: AnalysisOptions, preprocessor: Preprocessor
+) -> AnnotatedInput:
+    """Validate the options that refer to an AnnData's elements."""
     if not is_annotated(table) or options.transpose:
         for name in ("layer", "basis"):
             if getattr(options, name) is not None:
@@ -47,19 +42,12 @@ def inspect_annotated_input(table: Any, options: AnalysisOptions) -> AnnotatedIn
                 )
         return AnnotatedInput()
     with open_annotated_matrix(table) as data:
-        is_matrix, reduction, basis = data.select_embedding(options.embedding) == "X", None, None
+        is_matrix, basis = data.select_embedding(options.embedding) == "X", None
         layer = data.select_layer(options.layer)
         if options.basis is not None:
             basis = read_basis(data, options.basis)
-        # Selecting, emptying or standardising columns needs them in the table.
-        needs_columns = options.columns or options.missing or options.scaling == "standard"
-        if is_matrix and not needs_columns and data.is_sparse("X") and data.count_genes("X") > MAX_DIMENSION:
-            matrix = data.read_layer("X")
-            reduction = fit_reduction(
-                matrix, data.read_gene_names("X"), select_target_sum(matrix, options.scaling)
-            )
-    has_genes_as_features = is_matrix and reduction is None and options.layer is None
-    return AnnotatedInput(None if has_genes_as_features else layer, basis, reduction)
+        has_genes_as_features = is_matrix and options.layer is None and not preprocessor.needs_reduction(data)
+    return AnnotatedInput(None if has_genes_as_features else layer, basis)
 
 
 def read_basis(data: AnnotatedMatrix, name: str) -> np.ndarray:

@@ -6,17 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from branchlab.tables.columns import ColumnRoles, ExclusionReason
+from branchlab.preprocessing.column_roles import ColumnRoles, ExclusionReason, list_copied_names
 from branchlab.tables.names import deduplicate_names
-
-
-def list_copied_names(frame: pd.DataFrame, columns: ColumnRoles) -> list[str]:
-    """List the columns that the labels repeat. An unrelated column of distinct integers is a serial number."""
-    names = {*columns.identifiers, columns.labels, columns.clusters}
-    for name, reason in columns.excluded.items():
-        if reason is ExclusionReason.UNRELATED and frame[name].is_unique and (frame[name] % 1 == 0).all():
-            names.add(name)
-    return [name for name in frame if name in names]
 
 
 def collect_identifiers(

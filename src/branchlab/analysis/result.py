@@ -1,6 +1,5 @@
 """The result of ``analyze``, and the tables that derive from it."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,36 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from branchlab._utils.formatting import format_list
 from branchlab._utils.sampling import sample_rows
 from branchlab._utils.transforms import MAX_DIMENSION
 from branchlab.analysis.comparison import Comparison, compare_methods
-from branchlab.analysis.expression import Expression, Reduction
+from branchlab.analysis.expression import Expression
 from branchlab.analysis.external_validation import build_contingency_table, compute_agreement, encode_classes
-from branchlab.analysis.features import (
-    check_directions,
-    check_magnitudes,
-    extract_features,
-    load_frame,
-    select_complete_rows,
-)
 from branchlab.analysis.headline import describe_lineages, format_headline
-from branchlab.analysis.identifiers import (
-    collect_identifiers,
-    list_copied_names,
-    restore_integers,
-    select_row_keys,
-)
+from branchlab.analysis.identifiers import collect_identifiers, restore_integers, select_row_keys
 from branchlab.analysis.markers import find_markers
-from branchlab.analysis.missing import replace_missing_codes
 from branchlab.analysis.options import AnalysisOptions
 from branchlab.analysis.root import RowSelector
-from branchlab.analysis.scaling import ScaledFeatures, ScaledRows
 from branchlab.analysis.series import detect_series
 from branchlab.analysis.shared_embedding import check_shared_embedding
-from branchlab.errors import TableError
 from branchlab.finder.estimator import BranchFinder
-from branchlab.tables.columns import ColumnRoles, select_columns
+from branchlab.preprocessing.column_roles import ColumnRoles
+from branchlab.preprocessing.features import extract_features
+from branchlab.preprocessing.preprocessor import Preprocessor
+from branchlab.preprocessing.scaling import ScaledFeatures
 from branchlab.tables.grammar import NOT_AVAILABLE_TOKENS
 from branchlab.tables.matrices import select_varying_columns
 from branchlab.tables.read import is_annotated
@@ -60,10 +46,12 @@ class Analysis:
         The file that was read, if any.
     options : AnalysisOptions
         The validated options.
+    preprocessor : Preprocessor
+        The fitted reading, column selection and scaling.
     frame : pandas.DataFrame
         The table as it was read.
-    columns : ColumnRoles
-        The features, the identifiers, and the reason for each excluded column.
+    notes : list of str
+        How it was read, such as which lines were skipped.
     is_complete : numpy.ndarray of shape (n_rows,)
         Whether each row of ``frame`` has all its features.
     scaled : ScaledFeatures
@@ -78,14 +66,13 @@ class Analysis:
         A sample of an AnnData's expression, if the features are an embedding or ``layer`` was given.
     basis : numpy.ndarray of shape (n_complete_rows, 2) or None
         The coordinates that the option ``basis`` names.
-    reduction : Reduction or None
-        The map from an AnnData's sparse ``X`` to the features.
     """
 
     source: Path | None
     options: AnalysisOptions
+    preprocessor: Preprocessor
     frame: pd.DataFrame
-    columns: ColumnRoles
+    notes: list[str]
     is_complete: np.ndarray
     scaled: ScaledFeatures
     finder: BranchFinder
@@ -93,10 +80,14 @@ class Analysis:
     trajectory: Trajectory | None = None
     genes: Expression | None = None
     basis: np.ndarray | None = None
-    reduction: Reduction | None = None
 
     def __repr__(self) -> str:
         return f"<Analysis: {self.answer}>"
+
+    @property
+    def columns(self) -> ColumnRoles:
+        """The features, the identifiers, and the reason for each excluded column."""
+        return self.preprocessor.column_roles_
 
     @property
     def answer(self) -> str:
@@ -137,7 +128,7 @@ class Analysis:
         """
         if self.options.metric == "euclidean" and rows.shape[1] <= MAX_DIMENSION:
             return rows
-        return self.finder.embed_rows(np.asarray(rows).view(ScaledRows)).astype(np.float64)
+        return self.finder.embed_rows(self._mark_scaled(rows)).astype(np.float64)
 
     @cached_property
     def labels(self) -> pd.DataFrame:
@@ -161,8 +152,9 @@ class Analysis:
         ----------
         table : str, pathlib.Path, pandas.DataFrame, anndata.AnnData or array_like
             Rows in the units and orientation of the analysed table. Columns are matched by name, and only
-            the features are required. An array has either all the analysed table's columns or just its features.
-            An AnnData whose embedding was computed apart from the analysed one is refused.
+            the features are required. An array has all the analysed table's columns in their order or, with
+            fewer, just ``columns.features``. An AnnData whose embedding was computed apart from the analysed
+            one is refused.
 
         Returns
         -------
@@ -177,19 +169,14 @@ class Analysis:
         >>> analysis.predict(X[:5] * [1, 1000])["label"].equals(analysis.labels["label"][:5])
         True
         """
-        frame, features = self._load_new_rows(table), self.columns.features
-        X = extract_features(frame, features)
-        if is_annotated(table) and self.reduction is None and np.isfinite(X).all(axis=1).any():
-            analysed = self.frame.loc[self.is_complete, features].astype(float)
-            check_shared_embedding(
-                analysed, self.genes, pd.DataFrame(X, frame.index), table, self.options.embedding
-            )
-        check_magnitudes(X, features)
-        check_directions(X, self.options.metric)
-        X, is_complete = select_complete_rows(X)
+        frame, _, is_complete, X, scaled = self.preprocessor.transform(table)
+        if is_annotated(table) and self.preprocessor.reduction_ is None and len(X):
+            analysed = self.frame.loc[self.is_complete, self.columns.features].astype(float)
+            rows = pd.DataFrame(extract_features(frame, self.columns.features), frame.index)
+            check_shared_embedding(analysed, self.genes, rows, table, self.options.embedding)
         if not len(X):
             return self._build_label_table(frame, is_complete, [np.empty(0)] * len(self._result_names))
-        points = self.scaled.scale_rows(X).view(ScaledRows)
+        points = self._mark_scaled(scaled.points)
         labels, clusters, branches, positions, probabilities = self.finder.label_rows(points)[:5]
         results = [labels, clusters, branches, probabilities, positions]
         if self.trajectory is not None:
@@ -301,33 +288,9 @@ class Analysis:
             table["evidence"] = np.maximum(0, table["evidence"] - np.log(test_count))
         return table
 
-    def _load_new_rows(self, table: Any) -> pd.DataFrame:
-        """Load ``table`` as the analysed table was loaded, and check that its features hold numbers."""
-        features, is_file = self.columns.features, isinstance(table, str | os.PathLike)
-        has_same_format = is_file and self.source is not None and Path(table).suffix == self.source.suffix
-        read_options = self.options.get_read_options() if has_same_format else {}
-        if is_annotated(table):
-            read_options = {"embedding": self.options.embedding}
-        options = AnalysisOptions(transpose=self.options.transpose, **read_options)
-        frame = load_frame(
-            table,
-            options,
-            [
-                name
-                for name in list_copied_names(self.frame, self.columns)
-                if self.frame[name].dtype.kind == "O"
-            ],
-            self.reduction,
-        )
-        if not is_file and not isinstance(table, pd.DataFrame) and not is_annotated(table):
-            names = {len(names): names for names in (list(self.frame), features)}.get(
-                frame.shape[1], list(frame)
-            )
-            frame = frame.set_axis(names, axis=1)
-        if absent_names := [name for name in features if name not in frame]:
-            raise TableError(f"The table lacks these features of the analysis: {format_list(absent_names)}.")
-        select_columns(frame, features)
-        return replace_missing_codes(frame, features, self.options.missing) if self.options.missing else frame
+    def _mark_scaled(self, rows: np.ndarray) -> Any:
+        """Return scaled ``rows`` in the type that ``finder`` accepts."""
+        return rows if self.scaled.scaling == "raw" else self.scaled._replace(points=rows)
 
     @property
     def _result_names(self) -> list[str]:

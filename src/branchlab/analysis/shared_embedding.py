@@ -10,8 +10,9 @@ import pandas as pd
 
 from branchlab._utils.formatting import format_list
 from branchlab._utils.sampling import draw_rows
-from branchlab.analysis.expression import Expression, normalize_counts, select_target_sum
+from branchlab.analysis.expression import Expression
 from branchlab.errors import TableError
+from branchlab.preprocessing.counts import normalize_counts, select_target_sum
 from branchlab.tables.annotated import AnnotatedMatrix, Matrix
 from branchlab.tables.matrices import convert_to_dense, select_varying_columns
 from branchlab.tables.read import open_annotated_matrix

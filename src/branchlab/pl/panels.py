@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 
 from branchlab._utils.formatting import format_unknown_name
-from branchlab.analysis.expression import normalize_counts, select_target_sum
 from branchlab.errors import ParameterError
 from branchlab.plots.coloring import color_markers
 from branchlab.plots.style import create_figure
 from branchlab.plots.trajectory import PHASE_COLORMAP, shorten_names
+from branchlab.preprocessing.counts import normalize_counts, select_target_sum
 from branchlab.tables.annotated import AnnotatedMatrix
 from branchlab.tables.matrices import convert_to_dense
 from branchlab.tl import storage

@@ -13,10 +13,10 @@ from branchlab._utils.formatting import (
     pluralize,
     wrap_lines,
 )
-from branchlab.analysis.expression import describe_normalization
 from branchlab.analysis.headline import MIN_SUPPORT
 from branchlab.analysis.result import Analysis
-from branchlab.tables.columns import ExclusionReason
+from branchlab.preprocessing.column_roles import ExclusionReason
+from branchlab.preprocessing.counts import describe_normalization
 
 SMALL_SAMPLE_ROWS = 200  # below this, a negative result gets a warning about power
 _SCALING_NAMES = {"raw": "raw values", "standard": "standardised columns"}
@@ -108,7 +108,7 @@ def describe_preprocessing(analysis: Analysis) -> dict[str, str]:
         by_reason[reason].append(name)
     descriptions = {
         "Rows": f"{analysis.is_complete.sum():,} of {len(analysis.frame):,}.",
-        "Reading": " ".join(analysis.frame.attrs.get("notes", [])),
+        "Reading": " ".join(analysis.notes),
         "Columns": f"{len(columns.features):,}: {format_list(columns.features, 30)}.",
         "Excluded": " ".join(
             f"{format_list(names)} ({reason.description})." for reason, names in by_reason.items()
@@ -122,7 +122,7 @@ def describe_preprocessing(analysis: Analysis) -> dict[str, str]:
         "Reduction": f"The first {dimension} principal components."
         if dimension < len(columns.features)
         else "None, beyond the above."
-        if analysis.reduction
+        if analysis.preprocessor.reduction_
         else "None.",
         "Genes": _describe_genes(analysis),
     }
@@ -145,7 +145,7 @@ def _describe_scaling(analysis: Analysis) -> str:
     if selected == "counts":
         return (
             "The values were taken as counts: each row was normalised to a total of "
-            f"{analysis.scaled.target_sum:,.6g}, then transformed with log(1 + x). "
+            f"{analysis.preprocessor.scaler_.target_sum:,.6g}, then transformed with log(1 + x). "
             "Set scaling to raw to keep them as they are."
         )
     sentence = f"{_SCALING_NAMES[selected].capitalize()}."

@@ -31,7 +31,7 @@ def compute_table_digest(family: TableFamily) -> str:
 def read_labelled_table(family: TableFamily) -> tuple[np.ndarray, np.ndarray]:
     """Return the features and the classes of the rows whose features are all finite. -1 marks a missing label."""
     # A study of generators does not import the readers.
-    from branchlab.tables.columns import select_columns
+    from branchlab.preprocessing.column_roles import select_columns
     from branchlab.tables.read import read_table
 
     frame = read_table(

@@ -16,6 +16,7 @@ from branchlab._utils.formatting import format_list, format_unknown_name
 from branchlab.errors import ParameterError, TableError
 from branchlab.tables.binary_formats import convert_array
 from branchlab.tables.limits import check_shape
+from branchlab.tables.loaded import LoadedTable
 from branchlab.tables.names import deduplicate_names, resolve_names
 from branchlab.tables.read_errors import translate_read_errors
 
@@ -111,7 +112,7 @@ class AnnotatedMatrix:
         values = _read_element((sparse.csr_array(element) if sparse.issparse(element) else element)[rows])
         return sparse.csr_array(values) if sparse.issparse(values) else np.asarray(values)
 
-    def read_frame(self, embedding: str | None) -> pd.DataFrame:
+    def read_frame(self, embedding: str | None) -> LoadedTable:
         """Join ``obs`` with the columns of one embedding, or of ``X``."""
         name = self.select_embedding(embedding)
         is_embedding = name in self._embeddings
@@ -124,17 +125,17 @@ class AnnotatedMatrix:
             )
         if not is_embedding:
             points.columns = self.read_gene_names(name)
-        return self.join_obs(points, f"Read the {'embedding' if is_embedding else 'matrix'} {name}.")
+        note = f"Read the {'embedding' if is_embedding else 'matrix'} {name}."
+        return LoadedTable(self.join_obs(points), [note])
 
-    def join_obs(self, points: pd.DataFrame, note: str) -> pd.DataFrame:
-        """Return ``obs`` followed by the columns of ``points``, with ``note`` in ``attrs["notes"]``."""
+    def join_obs(self, points: pd.DataFrame) -> pd.DataFrame:
+        """Return ``obs`` followed by the columns of ``points``."""
         points = points.set_axis(deduplicate_names(points.columns, excluded_names=self.obs.columns), axis=1)
         # The categorical dtype keeps numeric annotations, such as n_genes, from becoming features.
         frame = pd.concat(
             [self.obs.astype("category").reset_index(drop=True), points.reset_index(drop=True)], axis=1
         )
         frame.index = self.obs.index
-        frame.attrs["notes"] = [note]
         return frame
 
     def _is_result(self, key: str) -> bool:

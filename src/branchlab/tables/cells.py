@@ -15,6 +15,7 @@ from branchlab.errors import TableError
 from branchlab.tables.grammar import CellType, classify_cell
 from branchlab.tables.header import Header, Row
 from branchlab.tables.limits import check_shape
+from branchlab.tables.loaded import LoadedTable
 from branchlab.tables.names import deduplicate_names
 from branchlab.tables.numbers import ColumnTypeOptions, convert_text_columns
 
@@ -46,8 +47,8 @@ def transpose_rows(rows: Iterable[Row], width: int) -> list[pa.ChunkedArray]:
     return [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
 
 
-def build_frame(raw_table: RawTable, type_options: ColumnTypeOptions) -> pd.DataFrame:
-    """Infer the column types. The result's ``attrs["notes"]`` describes the skipped rows."""
+def build_frame(raw_table: RawTable, type_options: ColumnTypeOptions) -> LoadedTable:
+    """Infer the column types, and describe the skipped rows in notes."""
     header, notes = raw_table.header, list(raw_table.header.notes)
     table = pa.table(raw_table.columns, deduplicate_names(header.names))
     kept_columns = [
@@ -81,8 +82,7 @@ def build_frame(raw_table: RawTable, type_options: ColumnTypeOptions) -> pd.Data
     frame = pd.DataFrame(values)
     if index is not None:
         frame.index = index
-    frame.attrs["notes"] = notes
-    return frame
+    return LoadedTable(frame, notes)
 
 
 def _find_non_empty_rows(table: pa.Table) -> np.ndarray:

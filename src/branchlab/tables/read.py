@@ -1,4 +1,4 @@
-"""The public ``read_table``, which dispatches on the file's suffix."""
+"""Load a table from memory or, by its suffix, from a file. ``read_table`` is the public reader."""
 
 import os
 import re
@@ -7,16 +7,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy.sparse import issparse
 
 from branchlab._utils.validation import check_choice
 from branchlab.errors import InputError, ParameterError, TableError
 from branchlab.tables.annotated import AnnotatedMatrix, is_anndata, open_h5ad
-from branchlab.tables.binary_formats import read_npy, read_parquet
+from branchlab.tables.binary_formats import convert_array, read_npy, read_parquet
 from branchlab.tables.cells import build_frame
 from branchlab.tables.grammar import format_value
 from branchlab.tables.limits import check_shape, check_text_size
+from branchlab.tables.loaded import LoadedTable
 from branchlab.tables.names import ColumnNames, deduplicate_names
 from branchlab.tables.numbers import ColumnTypeOptions, convert_text_columns
 
@@ -79,8 +82,43 @@ def read_table(
     0   007    21.5
     1   012     NaN
     """
+    frame, notes = _read_file(
+        path, ColumnTypeOptions(numeric, text), sheet, embedding, header, separator, decimal, encoding
+    )
+    frame.attrs["notes"] = notes
+    return frame
+
+
+def load_table(table: Any, type_options: ColumnTypeOptions, **read_options: Any) -> LoadedTable:
+    """Convert a path, DataFrame, AnnData or array to a DataFrame with unique names.
+
+    ``read_options`` are the other keyword arguments of ``read_table``.
+    """
+    if isinstance(table, str | os.PathLike):
+        return _read_file(table, type_options, **read_options)
+    notes: list[str] = []
+    if is_anndata(table):
+        table, notes = AnnotatedMatrix.from_anndata(table).read_frame(read_options.pop("embedding", None))
+    elif issparse(table):
+        raise TableError("The table is a sparse matrix. Pass anndata.AnnData(matrix), which stays sparse.")
+    if read_options:
+        raise ParameterError(f"`{next(iter(read_options))}` applies only to a file.")
+    frame = table if isinstance(table, pd.DataFrame) else convert_array(np.asarray(table))
+    return LoadedTable(normalize_frame(frame, type_options), notes)
+
+
+def _read_file(
+    path: str | os.PathLike[str],
+    type_options: ColumnTypeOptions,
+    sheet: str | None = None,
+    embedding: str | None = None,
+    header: bool | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> LoadedTable:
     file = Path(path).expanduser()
-    type_options = ColumnTypeOptions(numeric, text, decimal and check_choice(decimal, "decimal", (".", ",")))
+    type_options = type_options._replace(decimal=decimal and check_choice(decimal, "decimal", (".", ",")))
     separator = separator and _SEPARATOR_NAMES.get(separator, separator)
     if separator and (len(separator.encode()) > 1 or separator in '"\r\n'):
         raise ParameterError(f"separator must be one character, 'tab' or 'space', got {separator!r}.")
@@ -93,10 +131,11 @@ def read_table(
                 raise ParameterError(f"`{option}` applies only to {required_suffix} files.")
         if suffix == ".h5ad":
             with open_h5ad(file) as data:
-                frame = data.read_frame(embedding)
-            return normalize_frame(frame, type_options)
+                frame, notes = data.read_frame(embedding)
+            return LoadedTable(normalize_frame(frame, type_options), notes)
         if suffix in (".npy", ".parquet"):
-            return normalize_frame(read_npy(file) if suffix == ".npy" else read_parquet(file), type_options)
+            frame = read_npy(file) if suffix == ".npy" else read_parquet(file)
+            return LoadedTable(normalize_frame(frame, type_options), [])
         if suffix == ".xlsx":
             from branchlab.tables.workbook import read_workbook
 
@@ -144,7 +183,6 @@ def normalize_frame(frame: pd.DataFrame, type_options: ColumnTypeOptions) -> pd.
     check_shape(*frame.shape)
     if frame.empty:
         raise TableError("The table is empty.")
-    notes = list(frame.attrs.get("notes", []))
     names = deduplicate_names(" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame)
     frame = frame.set_axis(names, axis=1)
     for name, cells in frame.select_dtypes(object).items():
@@ -155,7 +193,6 @@ def normalize_frame(frame: pd.DataFrame, type_options: ColumnTypeOptions) -> pd.
     columns = {name: _convert_to_text(cells) for name, cells in frame.items()}
     for name, values in convert_text_columns(columns, type_options, lambda row: f"row {row + 1}").items():
         frame[name] = getattr(values, "array", values)
-    frame.attrs["notes"] = notes
     return frame
 
 

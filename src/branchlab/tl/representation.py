@@ -9,8 +9,9 @@ from scipy import sparse
 
 from branchlab._utils.transforms import MAX_DIMENSION
 from branchlab._utils.validation import check_integer, check_real_array
-from branchlab.analysis.expression import fit_reduction, select_target_sum
 from branchlab.errors import InputError, ParameterError
+from branchlab.preprocessing.counts import select_target_sum
+from branchlab.preprocessing.reduction import fit_reduction
 from branchlab.tables.annotated import AnnotatedMatrix, Matrix, is_anndata
 from branchlab.tables.matrices import convert_to_dense
 

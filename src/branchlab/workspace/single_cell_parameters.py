@@ -10,10 +10,11 @@ from pydantic import ConfigDict, Field
 
 from branchlab._utils.config import ConfigModel, Integer, PathValue
 from branchlab._utils.paths import find_workspace
-from branchlab.analysis.expression import fit_reduction, select_target_sum
 from branchlab.datasets.cells import make_cells
 from branchlab.errors import ParameterError
 from branchlab.plots.style import save_figure
+from branchlab.preprocessing.counts import select_target_sum
+from branchlab.preprocessing.reduction import fit_reduction
 from branchlab.report.output_directory import publish_outputs
 from branchlab.tables.annotated import AnnotatedMatrix, import_anndata
 from branchlab.tables.read import open_annotated_matrix

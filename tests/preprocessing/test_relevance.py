@@ -7,7 +7,7 @@ from reference import THREE_ARMS
 from sklearn.metrics import adjusted_rand_score
 
 import branchlab as bl
-from branchlab.analysis.relevance import find_unrelated_columns
+from branchlab.preprocessing.relevance import find_unrelated_columns
 from branchlab.report.prose import describe_preprocessing
 
 X, Y = THREE_ARMS

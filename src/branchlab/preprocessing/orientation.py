@@ -6,6 +6,7 @@ import pandas as pd
 
 from branchlab._utils.formatting import format_count, format_list
 from branchlab.errors import TableError
+from branchlab.tables.loaded import LoadedTable
 
 MIN_COLUMNS = 20  # With fewer, the rows are more likely the observations, even if they are genes.
 MAX_INSPECTED_NAMES = 1000
@@ -38,18 +39,18 @@ def check_orientation(frame: pd.DataFrame, features: list[str]) -> None:
     )
 
 
-def transpose_frame(frame: pd.DataFrame) -> pd.DataFrame:
+def transpose_frame(table: LoadedTable) -> LoadedTable:
     """Make each numeric column a row. The index or the first text column names the new columns."""
+    frame = table.frame
     row_names = _get_row_names(frame)
     if row_names is None:
         row_names = pd.Index([f"row_{number}" for number in range(1, len(frame) + 1)])
     numbers = frame.select_dtypes("number").drop(columns=[row_names.name], errors="ignore")
     transposed = pd.DataFrame(numbers.astype(float).to_numpy().T, numbers.columns, row_names)
-    notes = [*frame.attrs["notes"], "Transposed the table, so that each column is an observation."]
+    notes = [*table.notes, "Transposed the table, so that each column is an observation."]
     if skipped_names := [name for name in frame if name not in numbers and name != row_names.name]:
         notes.append(f"Skipped the columns without numbers: {format_list(skipped_names)}.")
-    transposed.attrs["notes"] = notes
-    return transposed
+    return LoadedTable(transposed, notes)
 
 
 def _get_row_names(frame: pd.DataFrame) -> pd.Index | None:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from branchlab.errors import InputError
-from branchlab.tables.columns import select_columns
+from branchlab.preprocessing.column_roles import select_columns
 
 TABLE = pd.DataFrame(
     {"id": ["a", "b", "c"], "site": ["x", "y", "x"], "length": [1.25, -0.5, 3.0], "count": [3, 12, 1500]}

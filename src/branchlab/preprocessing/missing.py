@@ -5,11 +5,11 @@ from collections import defaultdict
 from itertools import product
 
 import numpy as np
-import pandas as pd
 
 from branchlab._utils.formatting import format_count, format_list
 from branchlab._utils.sampling import sample_rows
 from branchlab.errors import TableError
+from branchlab.tables.loaded import LoadedTable
 
 MAX_CELLS = 20_000_000  # Of the sample that is searched.
 MAX_CODE_COUNT = 3  # At each end of a column, as in 997, 998 and 999.
@@ -39,9 +39,9 @@ def check_missing_codes(X: np.ndarray, names: list[str]) -> None:
         )
 
 
-def replace_missing_codes(frame: pd.DataFrame, names: list[str], codes: list[float]) -> pd.DataFrame:
-    """Return a copy of ``frame`` with NaN for ``codes`` in the columns ``names``, and a note of their count."""
-    frame, cell_count = frame.copy(), 0
+def replace_missing_codes(table: LoadedTable, names: list[str], codes: list[float]) -> LoadedTable:
+    """Return a copy of ``table`` with NaN for ``codes`` in the columns ``names``, and a note of their count."""
+    frame, cell_count = table.frame.copy(), 0
     for name in names:
         values = frame[name].to_numpy(float, na_value=np.nan)
         # A file in single precision holds the code -999.9 as -999.9000244.
@@ -50,8 +50,7 @@ def replace_missing_codes(frame: pd.DataFrame, names: list[str], codes: list[flo
             frame[name] = np.where(is_code, np.nan, values)
             cell_count += int(is_code.sum())
     note = f"Emptied {format_count(cell_count, 'cell')} that held {format_list(map(_format_code, codes))}."
-    frame.attrs["notes"] = [*frame.attrs["notes"], note]
-    return frame
+    return LoadedTable(frame, [*table.notes, note])
 
 
 def _format_code(code: float) -> str:

@@ -1,7 +1,7 @@
 """Assign each column a role: feature, identifier, known labels, given clusters, or excluded."""
 
 import re
-from enum import Enum, auto
+from enum import StrEnum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ _CATEGORY_NAME = re.compile(
 )
 
 
-class ExclusionReason(Enum):
+class ExclusionReason(StrEnum):
     """Why a column is not a feature."""
 
     IDENTIFIER = auto()
@@ -33,6 +33,7 @@ class ExclusionReason(Enum):
     CONSTANT = auto()
     EMPTY = auto()
     MOSTLY_MISSING = auto()
+    PARTLY_MISSING = auto()
     NOT_SELECTED = auto()
     NOT_COUNTS = auto()
     UNRELATED = auto()
@@ -40,7 +41,7 @@ class ExclusionReason(Enum):
     @property
     def description(self) -> str:
         """The words for this reason in messages and reports."""
-        return self.name.lower().replace("_", " ").replace("unrelated", "unrelated to the others")
+        return self.value.replace("_", " ").replace("unrelated", "unrelated to the others")
 
 
 # Columns excluded for these reasons are copied to the output, to identify its rows.
@@ -116,6 +117,15 @@ def select_columns(
     }
     copied_names = [name for name in excluded if excluded[name] in _COPIED_REASONS]
     return ColumnRoles(features, copied_names, label, excluded, cluster_column)
+
+
+def list_copied_names(frame: pd.DataFrame, roles: ColumnRoles) -> list[str]:
+    """List the columns that the labels repeat. An unrelated column of distinct integers is a serial number."""
+    names = {*roles.identifiers, roles.labels, roles.clusters}
+    for name, reason in roles.excluded.items():
+        if reason is ExclusionReason.UNRELATED and frame[name].is_unique and (frame[name] % 1 == 0).all():
+            names.add(name)
+    return [name for name in frame if name in names]
 
 
 def _get_exclusion_reason(name: str, cells: pd.Series) -> ExclusionReason | None:
