@@ -14,6 +14,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
@@ -22,6 +23,8 @@ from hypothesis import strategies as st
 from branchlab import InputError, read_table
 from branchlab.preprocessing.column_roles import select_columns
 from branchlab.tables import limits
+from branchlab.tables.header import Header
+from branchlab.tables.text import _split_complete_rows
 
 CLEAN = pd.DataFrame(
     {
@@ -111,6 +114,10 @@ EQUIVALENT_FILES = {
     "trailing separators in the rows alone": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "totals": TEXT + "Total,,17.125,21396.25,1575\n",
     "mean and deviation": TEXT + "\nMean,,2.9,3566,262.5\nSD,,3.7,5622,606\n",
+    "minimum and maximum": TEXT + "Min,,-0.5,870.25,3\nMax,,10,15000.25,1500\n",
+    "rounded maximum": TEXT + ",Max.,10.0,15000.3,1500\n",
+    "deviation alone": TEXT + "SD,,3.73,5623,606\n",
+    "pandas describe": TEXT + NUMBERS.describe().assign(site=None)[["site", *NUMBERS]].to_csv(header=False),
     "sums without a word": TEXT + ",,17.125,21396.25,1575\n",
     "footnote": TEXT + "\nMeasured by the lab, in May\n",
 }
@@ -175,6 +182,27 @@ def test_numeric_header_is_detected(read, names, index):
     pd.testing.assert_frame_equal(read(frame.to_csv(index=index)), frame.rename(columns=str))
 
 
+@pytest.mark.parametrize(
+    ("names", "scale"),
+    [
+        ([400.5, 532.1, 632.8], 1),
+        (np.geomspace(400.5, 900, 30).round(2), 1),
+        ([400.1, 400.2, 400.3, 400.4], 300),
+    ],
+)
+@pytest.mark.parametrize("dialect", [{}, {"sep": ";", "decimal": ","}])
+def test_header_of_decimal_wavelengths_is_detected(read, names, scale, dialect):
+    spectra = np.sort(np.random.default_rng(0).uniform(0, 3, (40, len(names)))) * scale
+    frame = pd.DataFrame(spectra, columns=names)
+    np.testing.assert_allclose(read(frame.to_csv(index=False, **dialect)), spectra)
+    np.testing.assert_allclose(read(frame.to_csv(index=False, header=False, **dialect)), spectra)
+
+
+def test_first_row_of_a_sorted_or_evenly_spaced_table_is_data(read):
+    values = np.arange(300)[:, None] * 1.5 + [0.25, 10.25, 20.25, 30.25]
+    np.testing.assert_array_equal(read(pd.DataFrame(values).to_csv(index=False, header=False)), values)
+
+
 def test_first_row_of_missing_values_is_kept(read):
     assert read("id,x,y\na,NA,NA\nb,1.5,2\nc,2.5,3\n")["id"].tolist() == ["a", "b", "c"]
     assert read("id,x,y\na,,\nb,1.5,2\nc,2.5,3\nd,,\n")["id"].tolist() == ["a", "b", "c", "d"]
@@ -221,6 +249,54 @@ def test_row_names_become_index(read):
 def test_rows_resembling_totals_are_kept(read):
     assert len(read("name,x,y\nAnn,1,2\nBob,5,3\nMax,2,9\nSD,4,4\n")) == 4
     assert len(read("grade,x,y\naverage,1,2\ngood,5,3\naverage,2,9\n")) == 3
+
+
+def test_observation_above_the_totals_is_kept(read):
+    assert read("name,x,y\nAnn,1,2\nBob,5,3\nMax,2,9\nTotal,8,14\n")["name"].tolist() == ["Ann", "Bob", "Max"]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize("text_index", [0, 1, 2])
+@pytest.mark.parametrize(
+    "quotes",
+    [
+        {8: '"', 9: '"'},
+        {8: '"', 40: '"', 41: '"', 90: '"'},
+        {350: '"tall', 398: 'short"'},
+        {398: '"', 399: '"'},
+        {8: '"'},
+    ],
+    ids=["adjacent dittos", "dittos", "stray quotes", "last rows", "one ditto"],
+)
+def test_quotes_that_enclose_rows_are_reported_with_their_line(read, separator, text_index, quotes):
+    rows = [["x", "y"], *np.random.default_rng(0).normal(size=(400, 2)).round(2).astype(str).tolist()]
+    for index, row in enumerate(rows):
+        row.insert(text_index, quotes.get(index - 1, "a") if index else "site")
+    with pytest.raises(InputError, match=f"Line {min(quotes) + 2} opens a quote"):
+        read("\n".join(map(separator.join, rows)))
+
+
+@pytest.mark.parametrize(
+    "remark",
+    ["two\nlines", "Dear Ann,\nyes, no, or maybe, \n\n1,000 thanks", "[1,\n2,\n3]", 'a 5" nail', '"'],
+)
+def test_quoted_text_is_kept(read, remark):
+    frame = CLEAN.assign(site=["a", remark, "b", remark, "c", "d"])
+    pd.testing.assert_frame_equal(read(frame.to_csv(index=False)), frame)
+
+
+def test_arrow_threads_get_no_python_memory(monkeypatch):
+    """A thread that releases a Python object while the interpreter exits aborts the process."""
+    data, read_csv, shares_memory = TEXT.encode(), pyarrow.csv.read_csv, []
+
+    def read_csv_and_compare_memory(source, *options):
+        shares_memory.append(source.read_buffer().address == pa.py_buffer(data).address)
+        source.seek(0)
+        return read_csv(source, *options)
+
+    monkeypatch.setattr(pyarrow.csv, "read_csv", read_csv_and_compare_memory)
+    assert len(_split_complete_rows(data, ",", [], Header(list(CLEAN), 1, []))[0]) == len(CLEAN)
+    assert shares_memory == [False]
 
 
 def test_duplicate_names_are_suffixed(read):

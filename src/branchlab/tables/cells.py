@@ -1,6 +1,5 @@
 """Convert the cells below a header to a typed DataFrame, without empty rows, totals and footnotes."""
 
-import re
 from collections.abc import Iterable
 from itertools import islice, takewhile
 from typing import NamedTuple
@@ -12,18 +11,12 @@ import pyarrow.compute as pc
 
 from branchlab._utils.formatting import format_count
 from branchlab.errors import TableError
-from branchlab.tables.grammar import CellType, classify_cell
+from branchlab.tables.footer import count_data_rows, has_totals_row
 from branchlab.tables.header import Header, Row
 from branchlab.tables.limits import check_shape
 from branchlab.tables.loaded import LoadedTable
 from branchlab.tables.names import deduplicate_names
 from branchlab.tables.numbers import ColumnTypeOptions, convert_text_columns
-
-_SUMMARY_LABEL = re.compile(
-    r"(grand )?totals?|totale|totaal|sum|summe|gesamt|mean|average|avg|median|mittelwert"
-)
-_SECONDARY_SUMMARY_LABEL = re.compile(r"sd|std|stdev|sem?|min|max|n|count")
-_FOOTNOTE = re.compile(r"[*#†]+ ?[^\W\d]|```|(notes?|sources?)\b|.*: ", re.IGNORECASE)
 
 
 class RawTable(NamedTuple):
@@ -58,7 +51,7 @@ def build_frame(raw_table: RawTable, type_options: ColumnTypeOptions) -> LoadedT
     ]
     table = table.select(kept_columns)
     rows = _find_non_empty_rows(table)
-    rows = rows[: _count_data_rows(table, rows)]
+    rows = rows[: count_data_rows(table, rows)]
     if not len(rows):
         raise TableError("The table has no rows of data.")
     line_numbers = rows + header.start + 1
@@ -73,7 +66,7 @@ def build_frame(raw_table: RawTable, type_options: ColumnTypeOptions) -> LoadedT
         lambda row: f"row {row + 1} (line {line_numbers[row]})",
         raw_table.has_semicolons,
     )
-    if _has_totals_row(values.values()):
+    if has_totals_row(values.values()):
         values = {name: column[:-1] for name, column in values.items()}
         notes.append(f"Skipped line {line_numbers[-1]:,}, which holds the sums of the columns.")
     n_unnamed = next((position for position, index in enumerate(kept_columns) if header.names[index]), 0)
@@ -91,38 +84,6 @@ def _find_non_empty_rows(table: pa.Table) -> np.ndarray:
         if not (empty := empty & pc.utf8_is_space(column).fill_null(True).to_numpy()).any():
             break
     return np.flatnonzero(~empty)
-
-
-def _count_data_rows(table: pa.Table, rows: np.ndarray) -> int:
-    """Count the ``rows`` that precede any totals and footnotes."""
-    end = len(rows)
-    leading_columns = table.select(range(min(table.num_columns, 20)))
-    for position in range(len(rows) - 1, max(len(rows) - 20, 0), -1):
-        row = [cell.strip() for column in leading_columns if (cell := column[rows[position]].as_py())]
-        first = row[0].lower().rstrip(":") if row else ""
-        if len(row) == 1 and leading_columns.num_columns > 1 and classify_cell(first) is CellType.TEXT:
-            if _FOOTNOTE.match(row[0]) or (" " in first and rows[position] > rows[position - 1] + 1):
-                end = position
-        elif (
-            _SUMMARY_LABEL.fullmatch(first)
-            and sum(c.to_pandas().eq(row[0]).sum() for c in leading_columns) < 2
-        ):
-            end = position  # A word that occurs more than once is a category.
-        elif not _SECONDARY_SUMMARY_LABEL.fullmatch(first):
-            break
-    return end
-
-
-def _has_totals_row(columns: Iterable[np.ndarray | pd.Series]) -> bool:
-    """Return whether the last row holds the column sums. Small sums can match by chance, so two must be large."""
-    large_sum_count = 0
-    for column in columns:
-        if isinstance(column, np.ndarray) and len(column) > 4 and np.isfinite(last := column[-1]):
-            others = column[:-1][np.isfinite(column[:-1])].astype(float)
-            if not np.isclose(others.sum(), last, rtol=1e-4, atol=0):
-                return False
-            large_sum_count += abs(last) > max(1.2 * np.abs(others).max(initial=0), 10)
-    return large_sum_count > 1
 
 
 def _build_index(levels: list[np.ndarray | pd.Series]) -> pd.Index | None:

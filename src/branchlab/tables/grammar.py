@@ -2,10 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 from enum import Enum, auto
 from numbers import Real
+
+import numpy as np
+import pandas as pd
 
 # These also mean "missing" in a column of known labels.
 NOT_AVAILABLE_TOKENS = ("NA", "N/A", "#N/A", "NaN", "nan")
@@ -64,6 +68,14 @@ def classify_cell(cell: str) -> CellType:
     if cell in MISSING_TOKENS:
         return CellType.MISSING
     return CellType.NUMBER if _ANY_NUMBER.match(cell) else CellType.TEXT
+
+
+def parse_plain_numbers(cells: Sequence[str | None]) -> np.ndarray:
+    """Parse finite numbers with either decimal mark, to recognise a header or a footer. Any other cell is NaN."""
+    values = pd.to_numeric(
+        np.array([(cell or "").replace(",", ".") for cell in cells], object), errors="coerce"
+    )
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def format_value(value: object) -> str:

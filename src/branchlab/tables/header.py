@@ -3,18 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import accumulate, dropwhile, pairwise
+from itertools import accumulate, dropwhile
 from operator import not_
 from statistics import mode
 from typing import NamedTuple
 
+import numpy as np
+
 from branchlab._utils.formatting import format_count
 from branchlab.errors import TableError
-from branchlab.tables.grammar import DECIMAL_FRACTION, CellType, classify_cell
+from branchlab.tables.grammar import DECIMAL_FRACTION, CellType, classify_cell, parse_plain_numbers
 from branchlab.tables.names import is_identifier_name
 
 HEAD_ROW_COUNT = 300
 _MAX_INSPECTED_COLUMNS = 60
+_MIN_RANGE_ROWS = 5  # The range of fewer rows says little about a column.
 
 Row = list[str]
 
@@ -63,7 +66,7 @@ def find_header(rows: list[Row], header: bool | None = None) -> Header:
     rows_above = [row_index for row_index in filled_rows if first is None or row_index < first]
     header_row = None if header is False else _find_header_row(rows, rows_above, profile)
     if header_row is None and first is not None and header is not False:
-        header_row = first if header or _is_numeric_header(rows[first], profile) else None
+        header_row = first if header or _is_numeric_header(rows[first], rows[first + 1 :], profile) else None
     if header_row is None:
         start = filled_rows[0] if first is None else first
         while (
@@ -205,41 +208,56 @@ def _is_incomplete_data_row(row: Row, profile: _DataProfile) -> bool:
     return any(cells) and profile.count_types(row)[CellType.TEXT] <= fraction_count
 
 
-def _is_numeric_header(row: Row, profile: _DataProfile) -> bool:
-    """Return whether a numeric row holds names, such as 0, 1, 2, or years, or wavelengths."""
+def _is_numeric_header(row: Row, rows_below: list[Row], profile: _DataProfile) -> bool:
+    """Return True if a numeric row holds names, such as 0, 1, 2, or years, or wavelengths."""
     if len(row) == profile.width - 1:
         return True
     if is_identifier_name(row[0], is_integer=True) and not re.search(r"\d", row[0]):
         return all(other is row or other[0] != row[0] for other in profile.rows)
     columns = [column for column in profile.numeric_columns if classify_cell(row[column]) is CellType.NUMBER]
-    differences = _compute_differences(row, columns)
-    if not differences or not (min(differences) > 0 or max(differences) < 0):
+    differences = np.diff(values := _parse_numbers([row], columns)[0])
+    if not len(differences) or not _is_monotonic(differences):
         return False
     others = [other for other in profile.rows if other is not row]
     is_integral = all(row[column].isdigit() for column in columns)
     has_fractions_below = not any(
         other[column].lstrip("-").isdigit() for other in others for column in columns
     )
-    is_evenly_spaced = len(set(differences)) == 1
-    has_monotonic_row = any(
-        min(row_differences) > 0 or max(row_differences) < 0
-        for other in others
-        if (row_differences := _compute_differences(other, columns))
-    )
+    values_below = _parse_numbers([other for other in rows_below if len(other) == len(row)], columns)
+    differences_below = np.diff(values_below)
     return (
         (not row[0] and all(other[0] for other in others))
         or (is_integral and bool(profile.count_types(row)[CellType.TEXT]))
         or (is_integral and has_fractions_below and (differences[0] == 1 or len(differences) > 1))
-        or (is_integral and is_evenly_spaced and len(differences) >= 3)
-        or (len(differences) >= 9 and not has_monotonic_row)
+        or (len(differences) >= 2 and _is_far_outside(values, values_below))
+        or (
+            len(differences) >= 3
+            and _is_constant(differences)
+            and _is_constant(differences_below).sum() <= len(values_below) / 10
+        )
+        or (len(differences) >= 9 and not _is_monotonic(differences_below).any())
     )
 
 
-def _compute_differences(row: Row, columns: list[int]) -> list[float]:
-    try:
-        return [b - a for a, b in pairwise(float(row[column].replace(",", ".")) for column in columns)]
-    except ValueError:
-        return []
+def _parse_numbers(rows: list[Row], columns: list[int]) -> np.ndarray:
+    cells = [row[column] for row in rows for column in columns]
+    return parse_plain_numbers(cells).reshape(len(rows), len(columns))
+
+
+def _is_monotonic(differences: np.ndarray) -> np.ndarray:
+    return (differences > 0).all(axis=-1) | (differences < 0).all(axis=-1)
+
+
+def _is_constant(differences: np.ndarray) -> np.ndarray:
+    return np.isclose(differences, differences[..., :1], atol=0).all(axis=-1)
+
+
+def _is_far_outside(values: np.ndarray, other_rows: np.ndarray) -> bool:
+    """Return True if each of ``values`` is farther from its column of ``other_rows`` than that column is wide."""
+    if len(other_rows) < _MIN_RANGE_ROWS:
+        return False
+    low, high = np.fmin.reduce(other_rows), np.fmax.reduce(other_rows)
+    return bool((np.maximum(low - values, values - high) > high - low).all())
 
 
 def _is_units_row(row: Row, profile: _DataProfile) -> bool:

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import islice, takewhile
 from pathlib import Path
@@ -52,7 +53,7 @@ def read_text(path: Path, encoding: str | None, separator: str | None, header: b
     head = list(islice(_iterate_rows(data, separator), _count_head_rows(data)))
     parsed_header = find_header(head, header)
     width = len(parsed_header.names)
-    limits.check_shape((data.count(b"\n") or data.count(b"\r")) - parsed_header.start, width)
+    limits.check_shape(_count_lines(data) - parsed_header.start, width)
     columns = _split_complete_rows(data, separator, head, parsed_header) or transpose_rows(
         _iterate_data_rows(data, separator, parsed_header), width
     )
@@ -69,7 +70,7 @@ def _split_complete_rows(data: bytes, separator: str, head: list[Row], header: H
     types = dict.fromkeys(map(str, range(len(header.names))), pa.string())
     try:
         columns = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
+            pa.BufferReader(_copy_to_arrow(data)),
             pyarrow.csv.ReadOptions(skip_rows=header.start, column_names=list(types), block_size=1 << 22),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False
@@ -78,8 +79,25 @@ def _split_complete_rows(data: bytes, separator: str, head: list[Row], header: H
         ).columns
     except pa.ArrowInvalid:
         return None
+    if has_quotes and header.start + len(columns[0]) < _count_lines(data):
+        deque(_iterate_rows(data, separator), maxlen=0)  # raises if a value of several lines holds rows
     is_padded = separator == " " and any(cells.null_count for cells in columns)
     return None if is_padded or pc.any(pc.starts_with(columns[0], "# ")).as_py() else columns
+
+
+def _copy_to_arrow(data: bytes) -> pa.Buffer:
+    """Copy ``data`` to memory that Arrow owns.
+
+    Arrow's threads may release their input after ``read_csv`` has returned. To release a Python object they
+    acquire the GIL, which aborts the process if the interpreter is exiting by then.
+    """
+    buffer = pa.allocate_buffer(len(data))
+    pa.FixedSizeBufferWriter(buffer).write(data)
+    return buffer
+
+
+def _count_lines(data: bytes) -> int:
+    return (data.count(b"\n") or data.count(b"\r")) + (not data.endswith((b"\n", b"\r")))
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -146,10 +164,30 @@ def _iterate_rows(data: bytes, separator: str) -> Iterator[Row]:
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 1
     try:
-        yield from reader
+        for row in reader:
+            if reader.line_num > line and any(_contains_rows(cell, separator, len(row)) for cell in row):
+                raise TableError(
+                    f"Line {line} opens a quote that makes one value of the rows up to line {reader.line_num}. "
+                    "Remove the quote or, if it is a ditto mark, replace it with the value that it repeats."
+                )
+            yield row
+            line = reader.line_num + 1
     except csv.Error as error:
-        raise TableError(f"Line {reader.line_num} cannot be read ({error}). Is a quote left open?") from None
+        raise TableError(f"Line {line} cannot be read ({error}). Is a quote left open?") from None
+
+
+def _contains_rows(cell: str, separator: str, width: int) -> bool:
+    """Return True if most lines of a quoted ``cell`` are rows of ``width`` values with a number, and not prose."""
+    first, *others = re.split(r"\r\n?|\n", cell)
+    if not others:
+        return False
+    # The end of the first line and the start of the last have the separators of one row between them.
+    lines = [line for line in (*others[:-1], f"{others[-1]} {first}") if line.strip()]
+    rows = [line.split(separator) for line in lines[:HEAD_ROW_COUNT]]
+    row_count = sum(len(row) >= max(width, 2) and CellType.NUMBER in map(classify_cell, row) for row in rows)
+    return 2 * row_count > len(rows)
 
 
 def _iterate_data_rows(data: bytes, separator: str, parsed_header: Header) -> Iterator[Row]:
@@ -180,4 +218,5 @@ def _iterate_data_rows(data: bytes, separator: str, parsed_header: Header) -> It
         deferred_error = deferred_error or width_error
         yield [f"Note: {separator.join(row)}"]
     if data.count(b'"') % 2 and row and re.search(rb'(^|[,;\t| \n])"[^"]*$', data[data.rfind(b'"') - 1 :]):
-        raise TableError("A quote is opened and never closed.")
+        line = _count_lines(data[: data.rfind(b'"') + 1])
+        raise TableError(f"Line {line} opens a quote that is never closed.")
