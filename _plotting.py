@@ -8,6 +8,7 @@ from typing import Any
 
 _IMPORT_PATHS = {
     "say": "branchlab._utils.formatting:print_wrapped",
+    "show_table": "branchlab._utils.formatting:show_table",
     "adjusted_rand_index": "branchlab.metrics.ari:adjusted_rand_index",
     "bayes_ceiling": "branchlab.metrics.ari:bayes_ceiling",
     "compute_rank_agreement": "branchlab.metrics.ranks:compute_rank_agreement",

@@ -1,5 +1,7 @@
 """Curves and effect sizes along lineages, and the markers of a sparse matrix."""
 
+from collections import namedtuple
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from branchlab.analysis.markers import find_markers
 from branchlab.trajectory.trends import fit_trends, list_forks
 
 NAMES = ["time", "peak", "first_only", "noise", "constant", "missing"]
+Tree = namedtuple("Tree", ["pseudotime", "segment_labels", "segments", "lineages"])
 
 
 def create_fork(row_count=3000):
@@ -17,7 +20,7 @@ def create_fork(row_count=3000):
     rng = np.random.default_rng(0)
     is_first = rng.random(row_count) < 0.5
     time = rng.random(row_count) * np.where(is_first, 2, 3)
-    fates = np.where(time[:, None] < 1, 0.5, np.column_stack([is_first, ~is_first]))
+    segment_labels = np.where(time < 1, 0, np.where(is_first, 1, 2))
     noise = rng.normal(size=row_count)
     peak, first_only = np.exp(-(((time - 1) / 0.4) ** 2)), is_first * np.maximum(time - 1, 0)
     values = np.column_stack(
@@ -25,7 +28,7 @@ def create_fork(row_count=3000):
     )
     segments = pd.DataFrame({"parent": [-1, 0, 0], "start": [0, 1, 1]})
     lineages = pd.DataFrame({"name": ["short", "long"], "segments": [(0, 1), (0, 2)]})
-    return values, NAMES, time, fates, segments, lineages
+    return values, NAMES, Tree(time, segment_labels, segments, lineages)
 
 
 def test_effect_sizes_match_the_generating_functions():
@@ -65,7 +68,7 @@ def test_curve_crosses_a_gap_without_a_bump():
     time = np.append(np.linspace(0, 1, 200), np.linspace(4, 5, 200))
     values = np.where(time < 2, time, 5 - time)[:, None]  # both slopes point to a peak in the gap
     tree = pd.DataFrame({"parent": [-1], "start": [0]}), pd.DataFrame({"name": ["only"], "segments": [(0,)]})
-    trends = fit_trends(values, ["a"], time, np.ones((400, 1)), *tree)
+    trends = fit_trends(values, ["a"], Tree(time, np.zeros(400, int), *tree))
     assert trends.compute_curves("a")["value"].max() < 1.1
 
 

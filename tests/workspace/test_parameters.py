@@ -49,6 +49,21 @@ def test_single_cell_notebook_lists_every_parameter_with_its_default():
     assert (parameters, set(values)) == (type(parameters)(), set(type(parameters).model_fields))
 
 
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ({"labels": "batch", "root": "stage=early"}, "batch"),
+        ({"root": "stage=early"}, "stage"),
+        ({"root": "time=0"}, "cell_type"),
+        ({}, "cell_type"),
+    ],
+)
+def test_single_cell_notebook_finds_the_cell_types(values, expected):
+    adata = bl.make_cells(2, cells_per_segment=2, random_state=0)
+    adata.obs = adata.obs.assign(stage=["early", "late"] * 3).iloc[:, ::-1]
+    assert bl.workspace.read_single_cell_parameters(values).select_labels(adata) == expected
+
+
 def test_single_cell_notebook_never_replaces_its_input(tmp_path):
     path = tmp_path / "annotated-cells.h5ad"
     parameters = bl.workspace.read_single_cell_parameters({"h5ad": path, "out": tmp_path})

@@ -71,6 +71,14 @@ def print_wrapped(text: str) -> None:
     print(wrap_lines(text))
 
 
+def show_table(table: "pd.DataFrame", empty_message: str) -> "pd.DataFrame | None":
+    """Return ``table`` for a notebook to display or, if it has no rows, print ``empty_message`` instead."""
+    if len(table):
+        return table
+    print_wrapped(empty_message)
+    return None
+
+
 def join_tuples(frame: "pd.DataFrame") -> "pd.DataFrame":
     """Convert each tuple to its items separated by spaces, and each pair within one to ``a-b``.
 

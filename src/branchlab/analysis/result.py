@@ -232,11 +232,10 @@ class Analysis:
     @cached_property
     def trends(self) -> Trends | None:
         """The change of each feature or gene along the lineages of ``trajectory``, and across its forks."""
-        if (trajectory := self.trajectory) is None:
+        if self.trajectory is None:
             return None
         values, names, rows = self._get_expression()[:3]
-        pseudotime, fates = trajectory.pseudotime[rows], trajectory.fate_probabilities.to_numpy()[rows]
-        return fit_trends(values, names, pseudotime, fates, trajectory.segments, trajectory.lineages)
+        return fit_trends(values, names, self.trajectory, rows)
 
     @cached_property
     def comparison(self) -> Comparison:
@@ -316,7 +315,8 @@ def _list_trajectory_columns(trajectory: Trajectory, location: Trajectory | RowL
         np.asarray(location.fate_probabilities),
         [] if location.phase is None else [location.phase],
     )
-    names = np.array([*trajectory.lineages["name"], None], object)[assign_lineages(fates)]
+    codes = assign_lineages(fates, location.segment_labels, trajectory.segments)
+    names = np.array([*trajectory.lineages["name"], None], object)[codes]
     return [names, *phases, location.pseudotime, *location.pseudotime_interval.T, *fates.T]
 
 

@@ -18,6 +18,38 @@ from branchlab.tables.names import deduplicate_names, normalize_text, resolve_na
 from branchlab.trajectory.commitment import format_lineage
 
 MAX_SUGGESTED_VALUES = 1000  # of a column, among which an error looks for the closest
+MAX_ANNOTATION_VALUES = 100  # distinct values of a column that could hold cell types
+
+
+@dataclass
+class _Column:
+    """A column in which to look up values. Its distinct values are normalised once, at the first look-up."""
+
+    cells: pd.Series
+
+    @cached_property
+    def _encoding(self) -> tuple[np.ndarray, pd.Index]:
+        codes, values = pd.factorize(self.cells)
+        values = pd.Index(np.asarray(values)).infer_objects()
+        return codes, values if values.dtype.kind in "iufb" else values.astype(str).map(normalize_text)
+
+    @property
+    def is_text(self) -> bool:
+        return self._encoding[1].dtype.kind == "O"
+
+    def match_value(self, text: str) -> np.ndarray:
+        """Compare numbers by value, so that 0 matches 0.0, booleans in any case, and everything else as text."""
+        codes, values = self._encoding
+        if values.dtype.kind == "b":
+            is_equal = values.astype(str).str.casefold() == text.casefold()
+        else:
+            is_equal = values == (text if self.is_text else pd.to_numeric(text, errors="coerce"))
+        return np.append(is_equal, False)[codes]
+
+    def create_unknown_value_error(self, value: str, argument: str) -> ParameterError:
+        values = list(map(str, self._encoding[1][:MAX_SUGGESTED_VALUES]))
+        message = format_unknown_name(value, values, f"value of {self.cells.name or 'labels'}")
+        return ParameterError(f"Invalid `{argument}`: {message}")
 
 
 @dataclass
@@ -31,11 +63,15 @@ class RowSelector:
     annotations: pd.DataFrame
 
     @cached_property
-    def columns(self) -> dict[str, pd.Series]:
+    def _columns(self) -> dict[str, _Column]:
         """The columns that ``COLUMN=VALUE`` can name. ``row`` counts from 1, unless a table has that column."""
         numbers = pd.DataFrame({"row": np.arange(1, len(self.annotations) + 1)})
-        tables = numbers, self.identifiers, self.annotations
-        return {str(name): cells for table in tables for name, cells in table.items()}
+        tables = numbers, self.annotations, self.identifiers
+        return {str(name): _Column(cells) for table in tables for name, cells in table.items()}
+
+    def get_column(self, name: str) -> pd.Series:
+        """Return a column of either table."""
+        return self._columns[name].cells
 
     def select_rows(self, selector: str | int, argument: str = "root") -> np.ndarray:
         """Return the mask of the rows that ``selector`` names.
@@ -49,11 +85,11 @@ class RowSelector:
         [[1], [2], [0], [0, 1]]
         """
         text, row_count = normalize_text(selector), len(self.annotations)
-        identifiers = dict(self.identifiers.items())
+        identifiers = {name: self._columns[name] for name in self.identifiers}
         if not identifiers and isinstance(selector, str):
-            identifiers = {"row": self.columns["row"]}
+            identifiers = {"row": self._columns["row"]}
         matches = {
-            name: mask for name, cells in identifiers.items() if (mask := _match_value(cells, text)).any()
+            name: mask for name, column in identifiers.items() if (mask := column.match_value(text)).any()
         }
         if not isinstance(selector, str) and -row_count <= selector < row_count:
             index_mask = np.arange(row_count) == selector % row_count
@@ -61,7 +97,7 @@ class RowSelector:
                 if (mask != index_mask).any():
                     raise ParameterError(
                         f"`{argument}` {selector} is the index of one row and the {name} of another. "
-                        f"Write '{name}={selector}' or '{name}={identifiers[name].iloc[selector]}'."
+                        f"Write '{name}={selector}' or '{name}={identifiers[name].cells.iloc[selector]}'."
                     )
             return index_mask
         if matches:
@@ -80,7 +116,7 @@ class RowSelector:
         """Return the column that a valid ``root`` of the form ``COLUMN=VALUE`` names, and otherwise None."""
         if not isinstance(root, str) or "=" not in (text := normalize_text(root)):
             return None
-        if any(_match_value(cells, text).any() for _, cells in self.identifiers.items()):
+        if any(self._columns[name].match_value(text).any() for name in self.identifiers):
             return None
         return self._split_condition(text, "root")[0]
 
@@ -88,7 +124,7 @@ class RowSelector:
         """Return the root's column if its values can name lineages: text that is not an identifier."""
         if (name := self.find_root_column(root)) is None or name in self.identifiers:
             return None
-        return name if _encode_values(self.columns[name])[1].dtype.kind == "O" else None
+        return name if self._columns[name].is_text else None
 
     def select_tips(self, tips: Any, root: Any, labels: pd.Series | None) -> dict[str, np.ndarray] | None:
         """Map the name of each lineage to the mask of its tip, in the order of ``tips``.
@@ -105,9 +141,8 @@ class RowSelector:
         if tips is None:
             return None
         root_column = self.find_root_column(root)
-        value_columns = [
-            cells for cells in (self.columns.get(root_column or ""), labels) if cells is not None
-        ]
+        value_columns = [] if root_column is None else [self._columns[root_column]]
+        value_columns += [] if labels is None else [_Column(labels)]
         if isinstance(tips, Mapping):
             names = list(map(str, tips))
             masks = [self._merge_tips(tip, value_columns) for tip in tips.values()]
@@ -127,11 +162,11 @@ class RowSelector:
     def format_rows(self, rows: Iterable[int]) -> list[str]:
         """Return a text for each of the indices ``rows`` that selects just that row, also as a tip."""
         name = next((name for name, cells in self.identifiers.items() if cells.is_unique), "row")
-        values = map(str, self.columns[name].iloc[list(rows)])
+        values = map(str, self.get_column(name).iloc[list(rows)])
         # A bare number could also be a value of the root's column.
         return [f"{name}={value}" if value.isdecimal() else value for value in values]
 
-    def _list_tips(self, tips: Any, value_columns: list[pd.Series]) -> list[Any]:
+    def _list_tips(self, tips: Any, value_columns: list[_Column]) -> list[Any]:
         """Split a text at its commas. A value may contain commas, so the longest known tip is matched first."""
         if not isinstance(tips, str):
             return list(tips) if np.iterable(tips) else [tips]
@@ -145,21 +180,21 @@ class RowSelector:
             texts, parts = [*texts, ",".join(parts[:count])], parts[count:]
         return list(filter(str.strip, texts))
 
-    def _is_tip(self, text: str, value_columns: list[pd.Series]) -> bool:
+    def _is_tip(self, text: str, value_columns: list[_Column]) -> bool:
         try:
             self._select_tip(text, value_columns)
         except ParameterError:
             return False
         return True
 
-    def _merge_tips(self, tips: Any, value_columns: list[pd.Series]) -> np.ndarray:
+    def _merge_tips(self, tips: Any, value_columns: list[_Column]) -> np.ndarray:
         is_list = np.iterable(tips) and not isinstance(tips, str) and not _is_boolean(tips)
         mask = np.zeros(len(self.annotations), bool)
         for tip in tips if is_list else [tips]:
             mask |= self._select_tip(tip, value_columns)[1]
         return mask
 
-    def _select_tip(self, tip: Any, value_columns: list[pd.Series]) -> tuple[str, np.ndarray]:
+    def _select_tip(self, tip: Any, value_columns: list[_Column]) -> tuple[str, np.ndarray]:
         """Return the name of one tip, which is empty unless it is text, and its mask."""
         row_count = len(self.annotations)
         if isinstance(tip, Integral) and not isinstance(tip, bool) and -row_count <= int(tip) < row_count:
@@ -175,15 +210,15 @@ class RowSelector:
                 f"got {description}."
             )
         text = normalize_text(tip)
-        for cells in value_columns:
-            if (mask := _match_value(cells, text)).any():
+        for column in value_columns:
+            if (mask := column.match_value(text)).any():
                 return text, mask
         try:
             mask = self.select_rows(text, "tips")
         except ParameterError:
             if "=" in text or not value_columns or self._find_column_with_value(text):
                 raise
-            raise _create_unknown_value_error(text, value_columns[0], "tips") from None
+            raise value_columns[0].create_unknown_value_error(text, "tips") from None
         return self._split_condition(text, "tips")[1] if self.find_root_column(text) else text, mask
 
     def _split_condition(self, text: str, argument: str) -> tuple[str, str]:
@@ -193,26 +228,28 @@ class RowSelector:
             for index, each in enumerate(text)
             if each == "="
         ]
-        name, value = next((split for split in splits if split[0] in self.columns), splits[0])
+        name, value = next((split for split in splits if split[0] in self._columns), splits[0])
         try:
-            (name,) = resolve_names([name], list(self.columns))
+            (name,) = resolve_names([name], list(self._columns))
         except ValueError:
-            message = format_unknown_name(name, list(self.columns), "column")
+            message = format_unknown_name(name, list(self._columns), "column")
             raise ParameterError(f"Invalid `{argument}`: {message}") from None
         return name, value
 
     def _select_by_value(self, name: str, value: str, argument: str) -> np.ndarray:
-        if not (mask := _match_value(self.columns[name], value)).any():
-            raise _create_unknown_value_error(value, self.columns[name], argument)
+        if not (mask := self._columns[name].match_value(value)).any():
+            raise self._columns[name].create_unknown_value_error(value, argument)
         return mask
 
     def _find_column_with_value(self, text: str) -> str | None:
-        names = (name for name, cells in self.columns.items() if cells.dtype.kind in "Ob")
-        return next((name for name in names if _match_value(self.columns[name], text).any()), None)
+        names = (name for name, column in self._columns.items() if column.cells.dtype.kind in "Ob")
+        return next((name for name in names if self._columns[name].match_value(text).any()), None)
 
-    def _describe_unknown(self, selector: str | int, identifiers: dict[str, pd.Series], argument: str) -> str:
+    def _describe_unknown(self, selector: str | int, identifiers: dict[str, _Column], argument: str) -> str:
         text = normalize_text(selector)
-        forms = [f"a row's identifier, such as {str(cells.iloc[0])!r}" for cells in identifiers.values()][:1]
+        forms = [
+            f"a row's identifier, such as {str(column.cells.iloc[0])!r}" for column in identifiers.values()
+        ][:1]
         if not isinstance(selector, str):
             forms.insert(0, f"a row index below {len(self.annotations):,}")
         name = self._find_column_with_value(text)
@@ -243,7 +280,7 @@ def resolve_trajectory_options(
     if not (is_root := selector.select_rows(options.root)[is_complete]).any():
         raise ParameterError(f"`root` {options.root!r} selects only rows that have a missing feature.")
     label_name = label_name or selector.select_label_column(options.root)
-    labels = None if label_name is None else clean_labels(selector.columns[label_name])
+    labels = None if label_name is None else clean_labels(selector.get_column(label_name))
     if (tips := selector.select_tips(options.tips, options.root, labels)) is not None:
         tips = {name: mask[is_complete] for name, mask in tips.items()}
         if empty_names := [name for name, mask in tips.items() if not mask.any()]:
@@ -257,35 +294,21 @@ def _is_boolean(values: Any) -> bool:
     return np.ndim(values) == 1 and pd.api.types.infer_dtype(values) == "boolean"
 
 
-def _check_unambiguous(tip: Any, value_columns: list[pd.Series]) -> None:
+def _check_unambiguous(tip: Any, value_columns: list[_Column]) -> None:
     """Raise ``ParameterError`` for an integer that is both a row index and a value, such as a cluster's number."""
-    for cells in value_columns if isinstance(tip, Integral) else []:
-        if _match_value(cells, str(tip)).any():
+    for column in value_columns if isinstance(tip, Integral) else []:
+        if column.match_value(str(tip)).any():
             raise ParameterError(
-                f"`tips` {tip} is both a row index and a value of {cells.name}. Write '{tip}' for the value, "
+                f"`tips` {tip} is both a row index and a value of {column.cells.name}. Write '{tip}' for the value, "
                 f"or 'row={int(tip) + 1}' for the row."
             )
 
 
-def _create_unknown_value_error(value: str, cells: pd.Series, argument: str) -> ParameterError:
-    values = [str(each) for each in cells.dropna().unique()[:MAX_SUGGESTED_VALUES]]
-    message = format_unknown_name(value, values, f"value of {cells.name or 'labels'}")
-    return ParameterError(f"Invalid `{argument}`: {message}")
-
-
-def _encode_values(cells: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """Return each cell's code, and the distinct values in their own dtype, even if ``cells`` is categorical."""
-    codes, values = pd.factorize(cells)
-    return codes, pd.Index(np.asarray(values)).infer_objects()
-
-
-def _match_value(cells: pd.Series, text: str) -> np.ndarray:
-    """Compare numbers by value, so that 0 matches 0.0, booleans in any case, and everything else as text."""
-    codes, values = _encode_values(cells)
-    if values.dtype.kind in "iuf":
-        is_equal = values == pd.to_numeric(text, errors="coerce")
-    elif values.dtype.kind == "b":
-        is_equal = values.astype(str).str.casefold() == text.casefold()
-    else:
-        is_equal = values.astype(str).map(normalize_text) == text
-    return np.append(is_equal, False)[codes]
+def list_annotation_columns(table: pd.DataFrame) -> list[str]:
+    """List the columns of a few distinct texts, such as cell types. Those with "type" in their name come first."""
+    names = [
+        str(name)
+        for name, cells in table.items()
+        if cells.dtype.kind == "O" and 1 < cells.nunique() <= MAX_ANNOTATION_VALUES
+    ]
+    return sorted(names, key=lambda name: "type" not in name.casefold())

@@ -16,8 +16,9 @@ from branchlab.plots.trajectory import draw_curves, scatter_rows
 from branchlab.tables.matrices import convert_to_dense
 from branchlab.tl import storage
 from branchlab.tl.representation import load_fitted_cells
-from branchlab.tl.trends import fit_gene_trends, load_genes
+from branchlab.tl.trends import load_genes
 from branchlab.trajectory.commitment import assign_lineages
+from branchlab.trajectory.trends import fit_trends
 
 
 def plot_trends(
@@ -70,13 +71,14 @@ def plot_trends(
     expression = load_genes(adata, trajectory, layer, use_raw)
     check_known_names(names, expression.names, "gene")
     values = convert_to_dense(expression.values[:, [expression.names.index(name) for name in names]])
-    trends = fit_gene_trends(expression._replace(values=values, names=names), trajectory)
+    trends = fit_trends(values, names, trajectory, expression.rows)
     if constant_names := [name for name in names if name not in trends.names]:
         raise InputError(f"Gene {constant_names[0]!r} is constant or has missing values on the trajectory.")
     lineage_colors = assign_lineage_colors(trajectory.lineages["labels"])
     sample = sample_by_group(trajectory.segment_labels[expression.rows])
     rows = expression.rows[sample]
-    colors = get_group_colors(np.append(lineage_colors, -1)[assign_lineages(trajectory.fates[rows])])
+    codes = assign_lineages(trajectory.fates, trajectory.segment_labels, trajectory.segments)
+    colors = get_group_colors(np.append(lineage_colors, -1)[codes[rows]])
 
     axes = create_axes(ax, len(names), 3, 0.6 if len(names) == 1 else 0.38, 0.85)
     for index, (name, panel) in enumerate(zip(names, axes, strict=True)):

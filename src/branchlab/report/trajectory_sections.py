@@ -65,7 +65,7 @@ def _assign_row_colors(analysis: Analysis) -> tuple[str | None, np.ndarray, list
     """Return the column that names the lineages, each row's palette index by it or else by group, and the legend."""
     selector, labels = analysis.row_selector, analysis.finder.labels_
     name = analysis.columns.labels or selector.select_label_column(analysis.options.root)
-    if name is None or not (classes := encode_classes(selector.columns[name][analysis.is_complete]))[1]:
+    if name is None or not (classes := encode_classes(selector.get_column(name)[analysis.is_complete]))[1]:
         return None, labels, []
     return (
         name,

@@ -13,7 +13,7 @@ from branchlab._utils.palette import assign_lineage_colors
 from branchlab._utils.validation import check_integer, check_known_names
 from branchlab.analysis.headline import describe_lineages, format_headline
 from branchlab.analysis.options import AnalysisOptions
-from branchlab.analysis.root import RowSelector
+from branchlab.analysis.root import RowSelector, list_annotation_columns
 from branchlab.errors import ParameterError
 from branchlab.tables.alignment import align_rows
 from branchlab.tables.names import deduplicate_names
@@ -26,7 +26,6 @@ from branchlab.trajectory.result import Grouping, Trajectory
 logger = logging.getLogger(__name__)
 
 DEFAULT_PARAMS = {"n_resamples": 20, "metric": "euclidean", "random_state": 0}
-MAX_SUGGESTED_CATEGORIES = 100  # A column with more is no annotation to suggest as a root.
 
 
 def infer_trajectory(
@@ -103,7 +102,7 @@ def infer_trajectory(
     ['fate2', 'fate1']
     """
     storage.check_output(adata, key, "key", copy)
-    selector = RowSelector(pd.DataFrame({"name": adata.obs_names}), adata.obs)
+    selector = create_cell_selector(adata)
     root_rows = _resolve_root(adata, root, selector)
     labels = selector.select_label_column(root) if labels is None else labels
     label_column = _resolve_labels(adata, labels)
@@ -143,6 +142,12 @@ def infer_trajectory(
     return adata if copy else None
 
 
+def create_cell_selector(adata: Any) -> RowSelector:
+    """Create a selector in which a cell's name is its identifier."""
+    (name,) = deduplicate_names(["name"], excluded_names=adata.obs.columns)
+    return RowSelector(pd.DataFrame({name: adata.obs_names}), adata.obs)
+
+
 def _resolve_root(adata: Any, root: Any, selector: RowSelector) -> Any:
     """Convert ``root`` to a row index or a mask."""
     if root is not None:
@@ -157,15 +162,10 @@ def _resolve_root(adata: Any, root: Any, selector: RowSelector) -> Any:
 
 
 def _suggest_root(obs: pd.DataFrame) -> str:
-    """Name the columns of ``obs`` that could select the start cells, those named like cell types first."""
-    names = [
-        str(name)
-        for name, cells in obs.items()
-        if cells.dtype.kind == "O" and 1 < cells.nunique() <= MAX_SUGGESTED_CATEGORIES
-    ]
-    if not names:
+    """Name the columns of ``obs`` that could select the start cells."""
+    if not (names := list_annotation_columns(obs)):
         return ""
-    name, *other_names = sorted(names, key=lambda name: "type" not in name.casefold())
+    name, *other_names = names
     values = obs[name].dropna().drop_duplicates().astype(str)
     others = f" Other columns: {format_list(other_names)}." if other_names else ""
     return f" Write root='{name}=VALUE' with the earliest of: {format_list(sorted(values), 30)}.{others}"
@@ -250,9 +250,8 @@ def _store_columns(adata: Any, key: str, trajectory: Trajectory, has_given_tips:
     storage.store_categories(
         adata, f"{key}_segment", trajectory.segment_labels, list(map(str, segments)), segments
     )
-    storage.store_categories(
-        adata, f"{key}_lineage", assign_lineages(fates), names, assign_lineage_colors(lineages["labels"])
-    )
+    codes = assign_lineages(fates, trajectory.segment_labels, trajectory.segments)
+    storage.store_categories(adata, f"{key}_lineage", codes, names, assign_lineage_colors(lineages["labels"]))
     for lineage, probabilities in enumerate(fates.T):  # scanpy's plots colour by obs, but not by obsm
         adata.obs[f"{key}_fate_{lineage}"] = probabilities
     # A program can index only by names that it chose. write_h5ad refuses a slash in the name of a column.

@@ -10,7 +10,7 @@ from branchlab.errors import InputError, ParameterError
 from branchlab.tables.annotated import AnnotatedMatrix
 from branchlab.tl import storage
 from branchlab.tl.representation import load_fitted_cells
-from branchlab.trajectory.trends import Trends, fit_trends
+from branchlab.trajectory.trends import fit_trends
 
 
 def rank_genes(
@@ -61,7 +61,7 @@ def rank_genes(
     trajectory = storage.load_trajectory(adata, key, load_fitted_cells(adata, key))
     count = None if n_genes is None else check_integer(n_genes, "n_genes", 1)
     expression = load_genes(adata, trajectory, layer, use_raw)
-    trends = fit_gene_trends(expression, trajectory)
+    trends = fit_trends(expression.values, expression.names, trajectory, expression.rows)
     count = count or len(expression.names)
     tables = {
         "along_lineages": trends.along_lineages.groupby("lineage").head(count),
@@ -93,10 +93,3 @@ def load_genes(
     if (layer := select_layer(data, layer, use_raw)) is None:
         raise InputError("adata has no genes in X or raw. Set `layer`.")
     return load_expression(data, layer, trajectory.segment_labels, np.arange(adata.n_obs))
-
-
-def fit_gene_trends(expression: Expression, trajectory: storage.StoredTrajectory) -> Trends:
-    """Fit the curves of the genes in ``expression``."""
-    values, names, rows = expression[:3]
-    pseudotime, fates = trajectory.pseudotime[rows], trajectory.fates[rows]
-    return fit_trends(values, names, pseudotime, fates, trajectory.segments, trajectory.lineages)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,19 @@ MIN_LINEAGE_ROWS = 12  # above BASIS_SIZE
 GRID_SIZE = 50
 LINEAGE_COLUMNS = ["lineage", "lineage_name", "column", "r_squared", "change", "amplitude", "peak_time"]
 FORK_COLUMNS = ["fork", "fork_time", "lineages", "lineage_names", "column", "effect_size", "difference"]
+
+
+class RootedRows(Protocol):
+    """The attributes of a ``Trajectory`` that trends need. An AnnData stores them too."""
+
+    @property
+    def pseudotime(self) -> np.ndarray: ...
+    @property
+    def segment_labels(self) -> np.ndarray: ...
+    @property
+    def segments(self) -> pd.DataFrame: ...
+    @property
+    def lineages(self) -> pd.DataFrame: ...
 
 
 class LineageFit(NamedTuple):
@@ -172,8 +185,8 @@ class Trends:
 def compute_trends(trajectory: Trajectory, X: Any, names: Sequence[str] | None = None) -> Trends:
     """Find the columns that change along each lineage of a trajectory, and across each fork.
 
-    Each column is fitted along each lineage by a penalised cubic spline. A row's weight is its probability of
-    that fate divided by its largest probability, so the rows before a fork count fully for all lineages beyond it.
+    Each column is fitted along each lineage by a penalised cubic spline. A lineage has the rows of its
+    segments, so the rows before a fork count fully for all lineages beyond it, however rare.
 
     Parameters
     ----------
@@ -206,34 +219,26 @@ def compute_trends(trajectory: Trajectory, X: Any, names: Sequence[str] | None =
     )
     if len(column_names) != values.shape[1]:
         raise InputError(f"names must have {values.shape[1]:,} entries, got {len(column_names):,}.")
-    fates = trajectory.fate_probabilities.to_numpy()
-    return fit_trends(
-        values, column_names, trajectory.pseudotime, fates, trajectory.segments, trajectory.lineages
-    )
+    return fit_trends(values, column_names, trajectory)
 
 
-def fit_trends(
-    values: Matrix,
-    names: list[str],
-    pseudotime: np.ndarray,
-    fates: np.ndarray,
-    segments: pd.DataFrame,
-    lineages: pd.DataFrame,
-) -> Trends:
-    """Run ``compute_trends`` on validated arrays. Rows whose ``pseudotime`` is NaN are ignored."""
-    forks, lineage_names = list_forks(segments, lineages), list(lineages["name"])
+def fit_trends(values: Matrix, names: list[str], tree: RootedRows, rows: Any = slice(None)) -> Trends:
+    """Run ``compute_trends`` on the validated ``values`` of some ``rows``. Rows without pseudotime are ignored."""
+    forks, lineage_names = list_forks(tree.segments, tree.lineages), list(tree.lineages["name"])
+    pseudotime, segment_labels = tree.pseudotime[rows], tree.segment_labels[rows]
     if not (is_connected := np.isfinite(pseudotime)).all():
-        values, pseudotime, fates = values[is_connected], pseudotime[is_connected], fates[is_connected]
+        values, pseudotime, segment_labels = (
+            each[is_connected] for each in (values, pseudotime, segment_labels)
+        )
     if not len(pseudotime):
         return Trends([], {}, forks, np.empty((2, 0)), lineage_names)
     values, names = select_varying_columns(values, names)
     bounds = np.array(
         [convert_to_dense(each).ravel() for each in (values.min(axis=0), values.max(axis=0))], float
     )
-    weights = fates / fates.max(axis=1, keepdims=True)
     fits = {
-        lineage: _fit_lineage(values, bounds, pseudotime, weights[:, lineage])
-        for lineage in range(fates.shape[1])
+        lineage: _fit_lineage(values, bounds, pseudotime, np.isin(segment_labels, path).astype(float))
+        for lineage, path in enumerate(tree.lineages["segments"])
     }
     return Trends(names, {lineage: fit for lineage, fit in fits.items() if fit}, forks, bounds, lineage_names)
 
@@ -277,7 +282,7 @@ def _fit_lineage(
     variances = np.maximum(mean_squares - moments.sum(axis=0) ** 2, 0)  # the basis functions sum to 1
     residual_variances = mean_squares - (coefficients * (2 * moments - gram @ coefficients)).sum(axis=0)
     residual_variances *= (total - 1) / (total - np.trace(inverse @ gram))  # adjusts R-squared for few rows
-    # A column that varies only in rows of negligible weight is constant on this lineage.
+    # A column that varies only in the rows of other lineages has a variance of rounding errors here.
     is_varying = variances > 1e-9 * (bounds[1] - bounds[0]) ** 2
     r_squared = np.where(is_varying, 1 - residual_variances / np.where(is_varying, variances, 1), 0).clip(
         0, 1

@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field
 
 from branchlab._utils.config import ConfigModel, Integer, PathValue
 from branchlab._utils.paths import find_workspace
+from branchlab.analysis.root import list_annotation_columns
 from branchlab.datasets.cells import make_cells
 from branchlab.errors import ParameterError
 from branchlab.plots.style import save_figure
@@ -18,6 +19,7 @@ from branchlab.preprocessing.reduction import fit_reduction
 from branchlab.report.output_directory import publish_outputs
 from branchlab.tables.annotated import AnnotatedMatrix, import_anndata
 from branchlab.tables.read import open_annotated_matrix
+from branchlab.tl.trajectory import create_cell_selector
 from branchlab.workspace.cells import collect_parameters
 
 SIMULATED_COMPONENT_COUNT = 10
@@ -33,6 +35,8 @@ class SingleCellParameters(ConfigModel):
     use_rep: str | None = None
     n_pcs: Integer | None = None
     root: str | None = None
+    tips: str | list[str] | dict[str, str | list[str]] | None = None
+    labels: str | None = None
     clusters: str | None = None
     layer: str | None = None
     basis: str | None = None
@@ -58,6 +62,12 @@ class SingleCellParameters(ConfigModel):
             raise ParameterError(f"h5ad must name an .h5ad file, got {path.name!r}.")
         with open_annotated_matrix(path):  # translates the errors of a missing or corrupt file
             return anndata.read_h5ad(path)
+
+    def select_labels(self, adata: Any) -> str | None:
+        """Return the column of cell types: ``labels``, the root's column, one named like a type, or ``clusters``."""
+        type_names = (name for name in list_annotation_columns(adata.obs) if "type" in name.casefold())
+        root_column = create_cell_selector(adata).select_label_column(self.root)
+        return self.labels or root_column or next(type_names, self.clusters)
 
     def save_cells(self, adata: Any, figure: Any = None) -> None:
         """Write ``annotated-cells.h5ad``, and ``figure`` as ``trajectory.pdf`` and ``.png``, all or none.
@@ -103,7 +113,7 @@ def read_single_cell_parameters(namespace: Mapping[str, Any]) -> SingleCellParam
     Returns
     -------
     SingleCellParameters
-        The parameters, with ``output_directory`` and the methods ``load_cells`` and ``save_cells``.
+        The parameters, with ``output_directory`` and the methods ``load_cells``, ``select_labels`` and ``save_cells``.
 
     Examples
     --------
