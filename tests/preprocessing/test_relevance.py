@@ -83,3 +83,10 @@ def test_weakly_related_year_does_not_split_the_rows(columns):
     analysis = bl.analyze(frame, columns=columns, scaling="standard")
     assert analysis.columns.features == ["a", "b", "year"]
     assert analysis.finder.labels_.max() == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_column_with_many_modes_is_kept_beside_a_constant_column():
+    rng = np.random.default_rng(0)
+    modes = rng.normal(size=len(X)) + 8 * rng.integers(10, size=len(X))
+    assert not find_unrelated_columns(np.column_stack([X, modes, np.ones(len(X))]), 0)[:3].any()

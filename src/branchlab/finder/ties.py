@@ -46,7 +46,7 @@ def dither_rows(points: np.ndarray, counts: np.ndarray, rng: np.random.Generator
     for column in np.flatnonzero(has_ties):
         counted_rows = len(dithered) if jitter is None else len(points)
         values = dithered[:counted_rows, column]
-        dither = _draw_dither(values, rng)
+        dither = draw_dither(values, rng)
         if dither.any():
             factors[column] = min(1, _MAX_DITHER_FRACTION * values.std() / dither.std())
             values += dither
@@ -77,7 +77,7 @@ def _expand_outliers(
     return origins, np.append(np.zeros(len(points)), np.repeat(radii / OUTLIER_RADIUS_RATIO, copy_counts))
 
 
-def _draw_dither(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def draw_dither(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Spread a discrete column's values halfway to the adjacent ones, and a detection limit over the IQR."""
     levels, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
     below, above = np.zeros((2, len(levels)))

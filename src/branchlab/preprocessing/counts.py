@@ -8,7 +8,7 @@ from branchlab.errors import TableError
 from branchlab.tables.annotated import Matrix
 from branchlab.tables.matrices import convert_to_dense
 
-MAX_TESTED_CELLS = 4_000_000  # Evenly spaced rows with about this many cells decide for a larger matrix.
+MAX_TESTED_CELLS = 2_000_000  # Evenly spaced rows with about this many cells decide for a larger matrix.
 # Of the columns of a count table, such as a percentage of mitochondrial reads.
 MAX_ANNOTATION_FRACTION = 0.05
 # Counts are sparse. Intensities have no zeros or, where 0 means "not detected", no values just above it.
@@ -39,7 +39,7 @@ def find_count_columns(matrix: Matrix) -> np.ndarray:
     is_finite = np.isfinite(sample)
     values, value_counts = np.where(is_finite, sample, 0.0), is_finite.sum(axis=0)
     is_fractional = values != np.floor(values)
-    is_count = (values >= 0).all(axis=0) & (2 * is_fractional.sum(axis=0) <= value_counts)
+    is_count = ((matrix < 0).sum(axis=0) == 0) & (2 * is_fractional.sum(axis=0) <= value_counts)
     is_tested = is_count & (value_counts > 0)
     if np.mean(~is_count) > MAX_ANNOTATION_FRACTION or not is_tested.any():
         return np.zeros(column_count, bool)
@@ -81,7 +81,9 @@ def find_incomplete_genes(matrix: Matrix) -> np.ndarray:
 
 def select_target_sum(matrix: Matrix, scaling: str = "auto") -> float | None:
     """Return the median row total if ``matrix`` holds raw counts or ``scaling`` is counts, and otherwise None."""
-    if not (find_count_columns(matrix).any() if scaling == "auto" else scaling == "counts"):
+    if scaling == "auto" and find_count_columns(matrix).any() and not (matrix < 0).sum():
+        scaling = "counts"
+    if scaling != "counts":
         return None
     totals = _sum_complete_genes(matrix)
     return float(np.median(totals[totals > 0])) if (totals > 0).any() else 1.0

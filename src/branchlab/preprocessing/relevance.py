@@ -9,6 +9,7 @@ from numpy.polynomial.legendre import legvander
 from scipy.special import betainc, chdtrc
 
 from branchlab._utils.sampling import sample_rows
+from branchlab.finder.ties import draw_dither
 
 MIN_ROWS = 50  # With fewer, the tests would miss most dependence.
 MAX_ROWS = 20_000
@@ -54,7 +55,10 @@ def find_unrelated_columns(X: np.ndarray, seed: int, is_cosine: bool = False) ->
 
 def _find_structureless_columns(sample: np.ndarray, seed: int) -> np.ndarray:
     rng = np.random.default_rng(seed)
-    columns = np.array([_dither_values(values, rng) for values in sample.T])
+    # With dither, neither ties nor steps count as structure.
+    columns = np.array(
+        [values + draw_dither(values, rng) for values in (sample - np.median(sample, axis=0)).T]
+    )
     has_shape = np.array([_has_valley(values) or _has_long_tail(values) for values in columns])
     p_values = _test_dependence(columns)
     # Selecting a pair that is dependent by chance would hand the finder that chance pattern. So columns are
@@ -70,16 +74,13 @@ def _are_exactly_uncorrelated(X: np.ndarray) -> bool:
     return bool((np.abs(np.triu(covariances, 1)) <= limits).all())
 
 
-def _dither_values(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Spread each value over the column's step, so that neither ties nor steps count as structure."""
-    gaps = np.diff(np.unique(values))
-    return values - np.median(values) + (np.median(gaps) if len(gaps) else 1) * rng.random(len(values))
-
-
 def _has_valley(values: np.ndarray) -> bool:
-    """Return whether some interval holds significantly fewer values than one of equal width on each side."""
+    """Return True if some interval holds significantly fewer values than one of equal width on each side.
+
+    The finder's ``scan_profile`` looks between two known modes, in bins too wide for a column with many.
+    """
     low, high = np.quantile(values, [0.002, 0.998])
-    counts = np.histogram((values - low) / (high - low), HISTOGRAM_BIN_COUNT, (0, 1))[0]
+    counts = np.histogram((values - low) / (high - low or 1), HISTOGRAM_BIN_COUNT, (0, 1))[0]
     for width in WINDOW_BIN_COUNTS:
         sums = np.convolve(counts, np.ones(width), "valid")
         peaks = np.minimum(np.maximum.accumulate(sums), np.maximum.accumulate(sums[::-1])[::-1])
@@ -89,7 +90,7 @@ def _has_valley(values: np.ndarray) -> bool:
 
 
 def _has_long_tail(values: np.ndarray) -> bool:
-    """Return whether a tail is longer than an exponential one, as it is where a rare arm leaves the bulk."""
+    """Return True if a tail is longer than an exponential one, as it is where a rare arm leaves the bulk."""
     tail_fraction = min(MIN_TAIL_ROWS / len(values), 0.02)
     fractions = np.array([0.25, tail_fraction])
     quartiles, extremes = np.abs(np.quantile(values, [fractions, 1 - fractions]) - np.median(values)).T

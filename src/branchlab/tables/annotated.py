@@ -33,7 +33,7 @@ def import_anndata() -> ModuleType:
 
 
 def is_anndata(value: Any) -> bool:
-    """Return whether ``value`` is an AnnData, without importing anndata."""
+    """Return True if ``value`` is an AnnData, without importing anndata."""
     return not isinstance(value, pd.DataFrame) and hasattr(value, "obsm") and hasattr(value, "layers")
 
 

@@ -72,9 +72,8 @@ def classify_cell(cell: str) -> CellType:
 
 def parse_plain_numbers(cells: Sequence[str | None]) -> np.ndarray:
     """Parse finite numbers with either decimal mark, to recognise a header or a footer. Any other cell is NaN."""
-    values = pd.to_numeric(
-        np.array([(cell or "").replace(",", ".") for cell in cells], object), errors="coerce"
-    )
+    texts = [unicodedata.normalize("NFKC", cell or "").replace(",", ".") for cell in cells]
+    values = pd.to_numeric(np.array(texts, object), errors="coerce")
     return np.where(np.isfinite(values), values, np.nan)
 
 

@@ -106,12 +106,12 @@ def _join_header_levels(names: Row, upper: Row, lower: Row) -> Row | None:
 
 
 def _is_index_name_row(row: Row, names: Row) -> bool:
-    """Return whether ``row`` fills just the unnamed columns, as pandas writes it below several header rows."""
+    """Return True if ``row`` fills just the unnamed columns, as pandas writes it below several header rows."""
     return all(bool(name) != bool(cell) for name, cell in zip(names, row, strict=True))
 
 
 def is_comment(row: Row, width: int) -> bool:
-    """Return whether ``row`` is a comment. A full-width row that starts with #N/A or #12 is data."""
+    """Return True if ``row`` is a comment. A full-width row that starts with #N/A or #12 is data."""
     if not row or not row[0].lstrip().startswith(("#", "```")):
         return False
     return len(row) != width or not any(row[1:]) or row[0].lstrip().startswith("# ")
@@ -202,7 +202,7 @@ def _has_leading_digits(row: Row) -> bool:
 
 
 def _is_incomplete_data_row(row: Row, profile: _DataProfile) -> bool:
-    """Return whether ``row`` is data with missing values, or with some text beside its decimal numbers."""
+    """Return True if ``row`` is data with missing values, or with some text beside its decimal numbers."""
     cells = [row[column] for column in profile.numeric_columns if column < len(row)]
     fraction_count = sum(bool(DECIMAL_FRACTION.fullmatch(cell)) for cell in cells)
     return any(cells) and profile.count_types(row)[CellType.TEXT] <= fraction_count
@@ -261,7 +261,7 @@ def _is_far_outside(values: np.ndarray, other_rows: np.ndarray) -> bool:
 
 
 def _is_units_row(row: Row, profile: _DataProfile) -> bool:
-    """Return whether ``row`` has text only above numeric columns. A row with its own identifier is data."""
+    """Return True if ``row`` has text only above numeric columns. A row with its own identifier is data."""
     text_columns = set(profile.filled_columns) - set(profile.numeric_columns)
     others = [row[column] for column in text_columns if column < len(row)]
     type_counts = profile.count_types(row)

@@ -83,7 +83,7 @@ def normalize_name(name: str) -> str:
 
 
 def is_identifier_name(name: str, is_integer: bool = False) -> bool:
-    """Return whether ``name`` indicates an identifier. More names do if the column's values are integers.
+    """Return True if ``name`` indicates an identifier. More names do if the column's values are integers.
 
     >>> [is_identifier_name(name) for name in ("PatientID", "sample no", "lipid", "Id2", "patient")]
     [True, True, False, False, False]

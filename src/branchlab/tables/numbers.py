@@ -192,7 +192,7 @@ def _convert_column(
 
 
 def _is_lossy_identifier(name: str, cells: pa.ChunkedArray, values: np.ndarray) -> bool:
-    """Return whether parsing the column as numbers would alter an identifier, such as 007 or 1.10."""
+    """Return True if parsing the column as numbers would alter an identifier, such as 007 or 1.10."""
     if is_identifier_name(name) and values.dtype.kind == "f":
         return True
     if (values > np.floor(values)).any():

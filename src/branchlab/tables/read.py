@@ -146,7 +146,7 @@ def _read_file(
 
 
 def is_annotated(table: Any) -> bool:
-    """Return whether ``table`` is an AnnData or the path of an ``.h5ad`` file."""
+    """Return True if ``table`` is an AnnData or the path of an ``.h5ad`` file."""
     return (
         Path(table).suffix.lower() == ".h5ad" if isinstance(table, str | os.PathLike) else is_anndata(table)
     )
