@@ -2,14 +2,15 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 READY := .venv/.installed
 NOTEBOOKS ?= $(sort $(wildcard notebooks/*.ipynb))
-# Leaves out slow tests, to keep CI under 15 minutes. `make test SELECTION=` runs them too.
-SELECTION ?= @tests/slow.txt
+NEWEST_PYTHON ?= $(shell for minor in $$(seq 19 -1 11); do \
+	python3.$$minor -c 'import sys; print(sys.executable)' 2>/dev/null && break; done)
+WHEEL_BIN := $(CURDIR)/build/wheel/venv/bin
 
 # Notebooks find their kernel in .venv, whatever other kernels the user has.
 export PATH := $(BIN):$(PATH)
 export JUPYTER_PREFER_ENV_PATH := 1
 
-.PHONY: study lab test lint kernels pytest nbval docs notebooks
+.PHONY: study lab test check lint kernels pytest nbval wheel docs notebooks
 
 study: $(READY)
 	.venv/bin/branchlab run
@@ -33,12 +34,22 @@ kernels: $(READY)
 	.venv/bin/python -c "import branchlab as bl; bl.Report(bl.analyze('data/simulated_cells.csv', labels='cell_type')).render_html()"
 
 pytest: kernels
-	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist worksteal --durations 15 $(SELECTION)
+	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist worksteal --durations 15
 
 # In a temporary workspace, so that the checkout's figures and results are not modified.
 nbval: kernels
 	workspace=$$(mktemp -d) && trap 'rm -rf "$$workspace"' EXIT && .venv/bin/branchlab init "$$workspace" && \
 	cd "$$workspace" && "$(BIN)/pytest" --nbval-lax --nbval-current-env $(NOTEBOOKS)
+
+# Install the wheel as a user does, with the newest libraries, and run the documented examples on it.
+wheel: $(READY)
+	rm -rf build/wheel
+	.venv/bin/python -m build --wheel --no-isolation --outdir build/wheel
+	"$(NEWEST_PYTHON)" -m venv build/wheel/venv
+	"$(WHEEL_BIN)/pip" install --quiet "$$(echo build/wheel/*.whl)[dask,fast-hdbscan,plscan,single-cell]" hypothesis pytest
+	"$(WHEEL_BIN)/python" --version
+	"$(WHEEL_BIN)/pytest" tests/integration/test_docs.py --pyargs branchlab
+	"$(WHEEL_BIN)/branchlab" run build/wheel/workspace -p notebooks your-data,single-cell
 
 # The site starts at build/docs/docs/index.html. Any warning fails the build.
 docs: $(READY)
