@@ -7,7 +7,6 @@ from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
-from ruamel.yaml import YAML, YAMLError
 
 from branchlab._utils.validation import check_known_names
 from branchlab.errors import ParameterError
@@ -40,6 +39,8 @@ def to_json_value(value: Any) -> Any:
 
 def read_yaml(text: str | bytes) -> Any:
     """Parse YAML 1.2, in which ``1e-3`` is a number, ``no`` is a string and a duplicate key is an error."""
+    from ruamel.yaml import YAML, YAMLError
+
     try:
         return YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:

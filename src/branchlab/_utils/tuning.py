@@ -21,7 +21,7 @@ def import_without_collection(*module_names: str) -> None:
 
 
 def raise_collection_threshold() -> None:
-    """Run the garbage collector less often. At the default it takes a fifth of a kernel's import time."""
+    """Run the garbage collector less often. At the default it takes a fifth of a process's import time."""
     gc.set_threshold(100_000)
 
 

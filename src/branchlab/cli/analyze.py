@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from branchlab._utils.tuning import import_without_collection
 from branchlab.analysis.options import AnalysisOptions, OptionInfo, list_options
 from branchlab.errors import InputError
 
@@ -17,6 +18,7 @@ def analyze(
     **values: Any,
 ) -> None:
     """Find the branches in a table, and write a report and the labelled rows."""
+    import_without_collection("branchlab.workspace.analysis_run")
     from branchlab.workspace.analysis_run import analyze_file
 
     try:

@@ -13,13 +13,16 @@ def build_single_linkage(spanning_edges: np.ndarray, weights: np.ndarray, *, sta
     libraries use, which depends on the processor. ``stable`` breaks them by edge order.
     """
     order = np.argsort(weights, stable=stable)
-    return build_binary_tree(_compute_merges(spanning_edges[order]), weights[order])
+    children = spanning_edges[order].astype(np.int64, order="C", copy=False)
+    _replace_points_with_nodes(children, np.arange(2 * len(children) + 1))
+    return build_binary_tree(children, weights[order])
 
 
 def build_level_set_tree(edges: np.ndarray, levels: np.ndarray, *, stable: bool = False) -> Tree:
     """Build the merge tree of a connected graph whose vertices are added in order of increasing level."""
-    n = len(levels)
-    spanning = np.column_stack(np.divmod(np.sort(_find_spanning_edge_keys(edges, levels)), n))
+    # One type of array for all callers, because each further type is another compilation.
+    keys = _find_spanning_edge_keys(np.ascontiguousarray(edges, np.int32), levels, np.arange(len(levels)))
+    spanning = np.column_stack(np.divmod(np.sort(keys), len(levels)))
     return build_single_linkage(
         spanning, np.maximum(levels[spanning[:, 0]], levels[spanning[:, 1]]), stable=stable
     )
@@ -34,27 +37,26 @@ def _find_representative(representatives: np.ndarray, member: int | np.integer) 
 
 
 @compile_kernel
-def _compute_merges(edges: np.ndarray) -> np.ndarray:
-    n = len(edges) + 1
-    representatives = np.arange(2 * n - 1)
-    children = np.empty((n - 1, 2), np.int64)
-    for merge in range(n - 1):
+def _replace_points_with_nodes(edges: np.ndarray, representatives: np.ndarray) -> None:
+    """Replace each edge's endpoints with the two nodes that it merges. ``representatives`` starts as a range."""
+    for merge in range(len(edges)):
         for side in range(2):
             child = _find_representative(representatives, edges[merge, side])
-            children[merge, side] = child
-            representatives[child] = n + merge
-    return children
+            edges[merge, side] = child
+            representatives[child] = len(edges) + 1 + merge
 
 
 @compile_kernel
-def _find_spanning_edge_keys(edges: np.ndarray, levels: np.ndarray) -> np.ndarray:
+def _find_spanning_edge_keys(
+    edges: np.ndarray, levels: np.ndarray, representatives: np.ndarray
+) -> np.ndarray:
     """Find the minimum spanning tree by Boruvka's algorithm, as edge keys ``low * n + high``.
 
     An edge's weight is the higher level of its endpoints. The lower key wins a tie, which gives the tree of
     SciPy's stable Kruskal without sorting the edges. Duplicate edges and self-loops are allowed.
+    ``representatives`` is the union-find array, in which each point initially represents itself.
     """
     n = len(levels)
-    representatives = np.arange(n)
     best_weight = np.empty(n)
     best_key = np.empty(n, np.int64)
     keys = np.empty(n - 1, np.int64)
