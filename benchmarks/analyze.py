@@ -3,7 +3,7 @@
 Each table is a tree with three forks, saved as CSV with an identifier and a label column. The command
 is run once beforehand, so that compiling is not timed. Its memory is the peak sum over its processes.
 pandas is told the separator and the decimal mark, which ``read_table`` has to find.
-The start-up table compares a 300-row star with the libraries' import, and with a first run on an empty numba cache.
+The start-up table compares runs on a 300-row star, with an empty and a full numba cache, with the libraries' import.
 ``--startup`` prints only that table, in about a minute.
 """
 
@@ -26,7 +26,7 @@ SHAPES = ["2000x10", "2000x50", "100000x50"]
 COMMAND = Path(sys.executable).with_name("branchlab")
 REFERENCE_IMPORT = "import sklearn, pandas, matplotlib, numba"
 # Writes the bytecode, as installing with pip does, and calls no kernel.
-BYTECODE_IMPORT = "import branchlab.cli, branchlab.workspace.analysis_run"
+BYTECODE_IMPORT = "import branchlab.cli, branchlab.tables.text, branchlab.workspace.analysis_run"
 STARTUP_ROUND_COUNT = 5
 
 
@@ -59,14 +59,11 @@ def print_startup_table(directory: Path) -> None:
         (measure_time(analyze), measure_process_time(REFERENCE_IMPORT)) for _ in range(STARTUP_ROUND_COUNT)
     ]
     later_seconds, import_seconds = np.median(timings, axis=0)
-    print("| work | time (s) | against | its time (s) | times as long |\n|---|---|---|---|---|")
-    for work, seconds, reference, reference_seconds in (
-        ("`branchlab analyze` on 300 rows", later_seconds, f"`{REFERENCE_IMPORT}`", import_seconds),
-        ("its first run", first_seconds, "a later run", later_seconds),
-    ):
-        print(
-            f"| {work} | {seconds:.1f} | {reference} | {reference_seconds:.1f} | {seconds / reference_seconds:.2f} |"
-        )
+    print(
+        f"| `branchlab analyze` on 300 rows | time (s) | times as long as `{REFERENCE_IMPORT}` |\n|---|---|---|"
+    )
+    for run, seconds in (("a first run", first_seconds), ("a later run", later_seconds)):
+        print(f"| {run} | {seconds:.1f} | {seconds / import_seconds:.2f} |")
     print()
 
 

@@ -1,1 +1,1 @@
-"""A study's configuration, its runner, and the statistics of its results."""
+"""A study's configuration, runner and statistics, with its store, figures and generated prose."""

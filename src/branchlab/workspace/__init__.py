@@ -1,4 +1,4 @@
-"""The workspace's layout, the notebooks' parameters, and running notebooks through papermill."""
+"""The workspace's layout, the notebooks' parameters, and the work of the commands."""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-"""The functions that the command calls inside its kernel."""
+"""The functions that ``branchlab run`` calls inside its kernel."""
 
 import logging
 import os

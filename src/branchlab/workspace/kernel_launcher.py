@@ -1,4 +1,4 @@
-"""The main module of the command's kernel: ``ipykernel_launcher``, with a shorter start-up."""
+"""The main module of the kernel of ``branchlab run``: ``ipykernel_launcher``, with a shorter start-up."""
 
 import runpy
 

@@ -1,4 +1,4 @@
-"""Start and stop the one kernel in which a command runs all its notebooks."""
+"""Start and stop the one kernel in which ``branchlab run`` runs all its notebooks."""
 
 import queue
 import tempfile
