@@ -14,7 +14,7 @@ from scipy import sparse
 
 from branchlab._utils.formatting import format_list, format_unknown_name
 from branchlab.errors import ParameterError, TableError
-from branchlab.tables.binary_formats import convert_array
+from branchlab.tables.arrays import convert_array
 from branchlab.tables.limits import check_shape
 from branchlab.tables.loaded import LoadedTable
 from branchlab.tables.names import deduplicate_names, resolve_names

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from branchlab.tables.grammar import CellType, classify_cell, parse_plain_numbers
+
+_Statistic = Callable[[np.ndarray], Any]
 
 _MAX_FOOTER_ROWS = 20
 _MAX_INSPECTED_COLUMNS = 20
@@ -17,7 +20,7 @@ _SUMMARY_LABEL = re.compile(
     r"|minimum|maximum|variance|standard (deviation|error)|std?\.? ?dev"
 )
 # These may also name an observation, as Max does. Such a row is a summary if it holds the statistic.
-_STATISTICS: dict[str, Callable[[np.ndarray], float]] = {
+_STATISTICS: dict[str, _Statistic] = {
     "min": np.min,
     "max": np.max,
     "range": np.ptp,
@@ -71,7 +74,7 @@ def has_totals_row(columns: Iterable[np.ndarray | pd.Series]) -> bool:
     return large_sum_count > 1
 
 
-def _holds_statistic(table: pa.Table, statistic: Callable[[np.ndarray], float]) -> bool:
+def _holds_statistic(table: pa.Table, statistic: _Statistic) -> bool:
     """Return True if most numbers in the last row are ``statistic`` of their column, to their last digit."""
     matches = []
     for column in table:

@@ -245,7 +245,7 @@ def _parse_numbers(rows: list[Row], columns: list[int]) -> np.ndarray:
 
 
 def _is_monotonic(differences: np.ndarray) -> np.ndarray:
-    return (differences > 0).all(axis=-1) | (differences < 0).all(axis=-1)
+    return np.logical_or((differences > 0).all(axis=-1), (differences < 0).all(axis=-1))
 
 
 def _is_constant(differences: np.ndarray) -> np.ndarray:

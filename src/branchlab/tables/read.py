@@ -15,7 +15,7 @@ from scipy.sparse import issparse
 from branchlab._utils.validation import check_choice
 from branchlab.errors import InputError, ParameterError, TableError
 from branchlab.tables.annotated import AnnotatedMatrix, is_anndata, open_h5ad
-from branchlab.tables.binary_formats import convert_array, read_npy, read_parquet
+from branchlab.tables.arrays import convert_array, read_npy
 from branchlab.tables.cells import build_frame
 from branchlab.tables.grammar import format_value
 from branchlab.tables.limits import check_shape, check_text_size
@@ -133,9 +133,12 @@ def _read_file(
             with open_h5ad(file) as data:
                 frame, notes = data.read_frame(embedding)
             return LoadedTable(normalize_frame(frame, type_options), notes)
-        if suffix in (".npy", ".parquet"):
-            frame = read_npy(file) if suffix == ".npy" else read_parquet(file)
-            return LoadedTable(normalize_frame(frame, type_options), [])
+        if suffix == ".npy":
+            return LoadedTable(normalize_frame(read_npy(file), type_options), [])
+        if suffix == ".parquet":
+            from branchlab.tables.parquet import read_parquet
+
+            return LoadedTable(normalize_frame(read_parquet(file), type_options), [])
         if suffix == ".xlsx":
             from branchlab.tables.workbook import read_workbook
 
@@ -185,7 +188,7 @@ def normalize_frame(frame: pd.DataFrame, type_options: ColumnTypeOptions) -> pd.
         raise TableError("The table is empty.")
     names = deduplicate_names(" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame)
     frame = frame.set_axis(names, axis=1)
-    for name, cells in frame.select_dtypes(object).items():
+    for name, cells in frame.loc[:, frame.dtypes.map(pd.api.types.is_object_dtype).to_numpy(bool)].items():
         if pd.api.types.infer_dtype(cells) != "integer":  # A None among integers would make them floats.
             frame[name] = cells.infer_objects()
         elif cells.dropna().abs().max() < 2**63:

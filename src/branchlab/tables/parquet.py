@@ -1,4 +1,4 @@
-"""Read the binary formats, whose values are typed: Parquet and NumPy."""
+"""Read Parquet files."""
 
 from itertools import accumulate
 from pathlib import Path
@@ -11,6 +11,7 @@ import pyarrow.parquet
 
 from branchlab._utils.formatting import format_list
 from branchlab.errors import TableError
+from branchlab.tables.arrays import convert_array
 from branchlab.tables.limits import MAX_TEXT_BYTES, check_shape, check_text_size
 from branchlab.tables.read_errors import translate_read_errors
 
@@ -51,23 +52,6 @@ def _check_parquet_size(file: pyarrow.parquet.ParquetFile) -> None:
             batch.nbytes for batch in file.iter_batches(batch_size, columns=list(dict(sizes)))
         ):
             check_text_size(byte_count)
-
-
-def read_npy(path: Path) -> pd.DataFrame:
-    """Read one array. Object arrays are rejected, because unpickling them can execute code."""
-    with translate_read_errors("npy", b"\x93NUMPY", path):
-        return convert_array(np.lib.format.open_memmap(path, mode="r"))
-
-
-def convert_array(array: np.ndarray, prefix: str = "column") -> pd.DataFrame:
-    """Convert a plain or structured array to a DataFrame with named columns."""
-    if array.ndim not in (1, 2) or array.dtype.kind == "c":
-        raise TableError(
-            f"Expected real numbers in rows and columns, got {array.dtype} of shape {array.shape}."
-        )
-    check_shape(len(array), array.shape[1] if array.ndim == 2 else len(array.dtype.names or [0]))
-    frame = pd.DataFrame(np.array(array, array.dtype.newbyteorder("=")))
-    return frame if array.dtype.names else frame.rename(columns=lambda index: f"{prefix}_{index + 1}")
 
 
 def _is_list(dtype: pa.DataType) -> bool:
