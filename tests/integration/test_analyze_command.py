@@ -146,3 +146,16 @@ def test_error_names_flag_in_command_and_argument_in_library(tmp_path):
     assert "Set --decimal to" in invoke_analyze(tmp_path / "t.csv", "--out", tmp_path / "out").stderr
     with pytest.raises(bl.errors.TableError, match="Set `decimal` to"):
         bl.analyze(tmp_path / "t.csv")
+
+
+def test_tips_set_the_lineages_of_the_files_and_the_notebook(tmp_path):
+    X, arms = bl.make_star(18, 0.1, random_state=0)
+    frame = pd.DataFrame(X, columns=["x", "y"]).assign(kind=pd.Series(["stem", "B", "T, naive"])[arms].array)
+    frame.to_csv(tmp_path / "cells.csv", index=False)
+    result = invoke_analyze(
+        tmp_path / "cells.csv", "--root", "kind=stem", "--tips", "T, naive,B", "--out", tmp_path
+    )
+    assert result.exit_code == 0, result.output
+    assert pd.read_csv(tmp_path / "lineages.csv")["name"].tolist() == ["T, naive", "B"]
+    assert pd.read_csv(tmp_path / "labels.csv")["fate_0"][arms == 2].min() > 0.5
+    assert "tips = 'T, naive,B'" in (tmp_path / NOTEBOOK_NAME).read_text(encoding="utf-8")

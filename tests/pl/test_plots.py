@@ -96,6 +96,7 @@ def test_cells_are_drawn_at_their_phase():
     np.testing.assert_allclose(np.exp(1j * np.arctan2(x, y)), np.exp(1j * markers.get_array()), atol=1e-6)
     np.testing.assert_allclose(np.sort(markers.get_array()), np.sort(adata.obs["branch_phase"]))
     np.testing.assert_allclose(markers.to_rgba(0.0), markers.to_rgba(2 * np.pi), atol=0.1)
+    assert not bl.pl.plot_branches(adata, show=False).texts
     with pytest.raises(bl.InputError, match="cyclic=True first"):
         bl.pl.plot_phase(get_annotated_cells())
 

@@ -191,6 +191,19 @@ def test_dask_matrix_gives_the_results_of_one_in_memory(is_sparse):
     assert AnnotatedMatrix.from_anndata(adata).is_sparse("X") == is_sparse
 
 
+def test_counts_with_genes_that_one_batch_lacks_are_normalised():
+    cells = get_cells()
+    cells.X = cells.X.toarray()
+    adata = anndata.concat([cells[:150], cells[150:, :-5]], join="outer")
+    assert np.isnan(adata.X).any()
+    bl.tl.infer_trajectory(adata, "cell_type=progenitor1", use_rep="X", n_pcs=5, n_resamples=2)
+    bl.tl.rank_genes(adata)
+    assert adata.obs["time"].corr(adata.obs["branch_pseudotime"], "spearman") > 0.9
+    assert adata.uns["branch"]["genes"]["params"]["target_sum"] == pytest.approx(
+        np.median(cells.X.sum(axis=1)), 0.05
+    )
+
+
 def test_matrix_that_is_listed_as_a_layer_without_a_name_is_read():
     """anndata lists ``X`` as ``layers[None]`` from version 0.13."""
     matrix = np.eye(3)

@@ -55,6 +55,15 @@ def test_earlier_segments_that_cannot_be_recovered_are_refused():
         draw_tree(adata)
 
 
+def test_earlier_results_are_refused_for_other_cells():
+    for adata, message in (
+        (read_earlier_results()[::-1], "row order"),
+        (read_earlier_results()[:9], "there are 9"),
+    ):
+        with pytest.raises(bl.InputError, match=message):
+            draw_tree(adata)
+
+
 def test_earlier_results_open_in_every_function():
     adata = read_earlier_results()
     expected = adata.uns["branch"]["genes"]["across_forks"]

@@ -19,7 +19,7 @@ MAX_NAMED_LINEAGES = 8
 def describe_lineages(trajectory: Trajectory, has_given_tips: bool) -> list[str]:
     """State the lineages by name and support, and any loop. With a root, these sentences open the headline."""
     if trajectory.phase is not None:
-        sentences = ["The rows were ordered around a cycle, as asked, and each has a phase."]
+        sentences = ["The rows were ordered by their phase around a cycle, as asked."]
         return sentences + ["They do not close a loop, so the phase may be wrong."] * (
             not trajectory.has_loop
         )

@@ -118,7 +118,6 @@ def plot_pseudotime(analysis: Analysis, projection: Projection, ax: Axes) -> Non
         markers.set(array=trajectory.pseudotime[rows], cmap=colormap)
     else:
         markers.set(array=trajectory.phase[rows], cmap=PHASE_COLORMAP, clim=(0, 2 * np.pi))
-        lineages = lineages.iloc[:0]  # a cycle has no tip to name
     draw_trajectory(dict(enumerate(trajectory.lines)), trajectory.segments, lineages, projection, ax)
 
 

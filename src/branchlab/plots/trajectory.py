@@ -61,7 +61,7 @@ def draw_trajectory(
     tips = {
         name: projected[path[-1]][-1:]
         for name, path in zip(shorten_names(lineages["name"]), lineages["segments"], strict=True)
-        if path[-1] in projected
+        if path[-1] in projected and not _is_cycle(lines[path[-1]])
     }
     plot_group_labels(dict(islice(tips.items(), MAX_LABELLED_GROUPS)), ax)
 
@@ -138,6 +138,11 @@ def scatter_rows(points: np.ndarray, ax: Axes, size: float | None = None) -> Pat
     """Draw uncoloured markers, rasterised so that a PDF stays small."""
     size = size or get_marker_size(len(points))
     return ax.scatter(points[:, 0], points[:, 1], s=size, linewidths=0, rasterized=True)
+
+
+def _is_cycle(line: np.ndarray) -> bool:
+    """Return True if ``line`` returns to its start, and so has no tip."""
+    return len(line) > 2 and np.allclose(line[0], line[-1], atol=0)
 
 
 def _draw_root(position: Iterable[float], ax: Axes) -> None:

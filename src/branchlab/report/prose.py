@@ -53,7 +53,7 @@ def describe_reliability(analysis: Analysis) -> list[str]:
             "The tests and the resamples assume independent rows, so the groups only describe the path "
             "that the series took."
         )
-    if loop_count := len(analysis.finder.loops_):
+    if analysis.trajectory is None and (loop_count := len(analysis.finder.loops_)):
         sentences.append(f"The skeleton is a tree, so {format_count(loop_count, 'loop')} had to be cut.")
     if noise_count := int((labels < 0).sum()):
         reason = (

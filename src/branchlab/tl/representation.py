@@ -21,13 +21,13 @@ _DIGEST_CHUNK_ROWS = 1024
 class Representation(NamedTuple):
     """The ``points`` to fit, and the ``params`` that selected them.
 
-    ``digests`` are the entries of ``uns[key]`` that identify them. If ``is_reduced``, they are principal
-    components that were computed here, and must be stored.
+    If ``is_reduced``, they are principal components that were computed here, and must be stored. ``row_digests``
+    identify each cell's values, before and after any reduction.
     """
 
     points: np.ndarray
     params: dict[str, Any]
-    digests: dict[str, Any]
+    row_digests: np.ndarray
     is_reduced: bool
 
 
@@ -54,12 +54,10 @@ def create_representation(adata: Any, use_rep: str | None, n_pcs: int | None) ->
     n_pcs = None if n_pcs is None else check_integer(n_pcs, "n_pcs", 2)
     params: dict[str, Any] = {"use_rep": use_rep, "n_pcs": n_pcs}
     matrix = _read_matrix(adata, use_rep, n_pcs)
-    digests: dict[str, Any] = {"n_obs": adata.n_obs, "digest": compute_digest(matrix)}
     is_embedding = use_rep != "X" and isinstance(matrix, np.ndarray)
     if is_reduced := not is_embedding and matrix.shape[1] > min(n_pcs or MAX_DIMENSION, MAX_DIMENSION):
         reduction = fit_reduction(matrix, [], select_target_sum(matrix), n_pcs or MAX_DIMENSION)
         points, params["target_sum"] = reduction.transform(matrix), reduction.target_sum
-        digests["pca_digest"] = compute_digest(points)
     else:
         points = convert_to_dense(matrix)
     if points.shape[1] < 2 or len(points) < 2:
@@ -69,8 +67,7 @@ def create_representation(adata: Any, use_rep: str | None, n_pcs: int | None) ->
             f"{use_rep} has NaN or infinity in {len(invalid_rows):,} of its rows. "
             f"The first is at index {invalid_rows[0]}."
         )
-    digests["row_digests"] = compute_row_digests(matrix) + compute_row_digests(points)
-    return Representation(points, params, digests, is_reduced)
+    return Representation(points, params, _identify_rows(matrix, points, is_reduced), is_reduced)
 
 
 def load_fitted_cells(adata: Any, key: str, *, allow_subset: bool = False) -> FittedCells:
@@ -79,7 +76,7 @@ def load_fitted_cells(adata: Any, key: str, *, allow_subset: bool = False) -> Fi
     With ``allow_subset``, ``adata`` may hold any of the fitted cells, in any order.
     """
     check_anndata(adata)
-    if not isinstance(result := adata.uns.get(key), Mapping) or "digest" not in result:
+    if not isinstance(result := adata.uns.get(key), Mapping) or "n_obs" not in result:
         raise InputError(
             f"uns[{key!r}] holds no results. Run branchlab.tl.infer_trajectory or "
             "branchlab.tl.find_branches first, or set `key`."
@@ -95,22 +92,25 @@ def load_fitted_cells(adata: Any, key: str, *, allow_subset: bool = False) -> Fi
         matrix = _read_matrix(adata, use_rep, result["params"].get("n_pcs"))
     except InputError:
         raise create_stale_error(adata, key, f"were fitted to {use_rep}, which was removed or cut") from None
-    is_reduced, pca_name = "pca_digest" in result, f"obsm['{key}_pca']"
+    is_reduced = bool(result.get("is_reduced", "pca_digest" in result))
     if is_reduced and f"{key}_pca" not in adata.obsm:
-        raise create_stale_error(adata, key, f"were fitted to {pca_name}, which was removed")
+        raise create_stale_error(adata, key, f"were fitted to obsm['{key}_pca'], which was removed")
     points = np.asarray(adata.obsm[f"{key}_pca"]) if is_reduced else convert_to_dense(matrix)
-    if compute_digest(matrix) == result["digest"]:
-        if is_reduced and compute_digest(points) != result["pca_digest"]:
-            raise create_stale_error(adata, key, f"were fitted to {pca_name}, which was changed")
-        return FittedCells(points, np.arange(adata.n_obs))
-    if allow_subset:
-        digests = compute_row_digests(matrix) + compute_row_digests(points)
-        fitted_digests, first_rows = np.unique(result["row_digests"], return_index=True)
-        indices = np.searchsorted(fitted_digests[:-1], digests)
-        if (fitted_digests[indices] == digests).all():
-            return FittedCells(points, first_rows[indices])
-    changes = "values" if allow_subset else "values or row order"
-    raise create_stale_error(adata, key, f"were fitted to {use_rep}, whose {changes} changed")
+    rows = np.arange(adata.n_obs)
+    if "row_digests" in result:
+        digests = _identify_rows(matrix, points, is_reduced)
+        if allow_subset and not np.array_equal(digests, result["row_digests"]):
+            distinct_digests, first_rows = np.unique(result["row_digests"], return_index=True)
+            rows = first_rows[np.searchsorted(distinct_digests[:-1], digests)]
+        is_current = np.array_equal(digests, result["row_digests"][rows])
+    else:
+        is_current = compute_digest(matrix) == result["digest"] and (
+            not is_reduced or compute_digest(points) == result["pca_digest"]
+        )
+    if not is_current:
+        changes = "values" + " or principal components" * is_reduced + " or row order" * (not allow_subset)
+        raise create_stale_error(adata, key, f"were fitted to {use_rep}, whose {changes} changed")
+    return FittedCells(points, rows)
 
 
 def create_stale_error(adata: Any, key: str, reason: str) -> InputError:
@@ -120,30 +120,42 @@ def create_stale_error(adata: Any, key: str, reason: str) -> InputError:
 
 
 def compute_digest(matrix: Matrix) -> str:
-    """Hash the shape and the values of ``matrix`` in single precision, whatever its dtype and memory order."""
+    """Hash the shape and the values of ``matrix`` in single precision, as the results of version 0.3.0 require."""
     digest = hashlib.sha256(str(tuple(map(int, matrix.shape))).encode())
-    for chunk in _iterate_chunks(matrix):
+    for chunk in map(sparse.csr_array, _iterate_chunks(matrix)):
+        chunk.eliminate_zeros()
         for array in (chunk.indptr.astype("<i8"), chunk.indices.astype("<i8"), chunk.data.astype("<f4")):
             digest.update(array.tobytes())
     return digest.hexdigest()
 
 
 def compute_row_digests(matrix: Matrix) -> np.ndarray:
-    """Hash each row: sum the bits of its values in single precision times fixed odd multipliers, modulo 2**64."""
+    """Hash each row: sum the bits of its values in single precision times fixed odd multipliers, modulo 2**64.
+
+    A zero adds nothing, so a sparse matrix has the digests of its dense form.
+    """
     multipliers = np.frombuffer(hashlib.shake_128().digest(8 * matrix.shape[1]), "<u8") | np.uint64(1)
     digests = []
     for chunk in _iterate_chunks(matrix):
-        chunk.data = chunk.data.view(np.uint32).astype(np.uint64)
-        digests.append(chunk @ multipliers)
+        values = chunk if isinstance(chunk, np.ndarray) else chunk.data
+        bits = (values + np.float32(0)).view(np.uint32).astype(np.uint64)  # the addition turns -0.0 into 0.0
+        if not isinstance(chunk, np.ndarray):
+            bits = sparse.csr_array((bits, chunk.indices, chunk.indptr), chunk.shape)
+        digests.append(bits @ multipliers)
     return np.concatenate(digests)
 
 
-def _iterate_chunks(matrix: Matrix) -> Iterator[sparse.csr_array]:
-    """Yield copies of consecutive rows in a canonical form: single precision, sorted indices and no zeros."""
+def _identify_rows(matrix: Matrix, points: np.ndarray, is_reduced: bool) -> np.ndarray:
+    digests = compute_row_digests(matrix)
+    return digests ^ compute_row_digests(points) if is_reduced else digests
+
+
+def _iterate_chunks(matrix: Matrix) -> Iterator[Matrix]:
+    """Yield copies of consecutive rows in single precision. Sparse ones have sorted, distinct indices."""
     for start in range(0, matrix.shape[0], _DIGEST_CHUNK_ROWS):
-        chunk = sparse.csr_array(matrix[start : start + _DIGEST_CHUNK_ROWS].astype(np.float32))
-        chunk.sum_duplicates()
-        chunk.eliminate_zeros()
+        chunk = matrix[start : start + _DIGEST_CHUNK_ROWS].astype(np.float32)
+        if not isinstance(chunk, np.ndarray):
+            chunk.sum_duplicates()
         yield chunk
 
 

@@ -60,7 +60,12 @@ def store_fit(adata: Any, key: str, representation: Representation, params: Mapp
     remove_trajectory(adata, key)
     if representation.is_reduced:
         adata.obsm[f"{key}_pca"] = representation.points
-    adata.uns[key] = {"params": encode_params({**representation.params, **params}), **representation.digests}
+    adata.uns[key] = {
+        "params": encode_params({**representation.params, **params}),
+        "n_obs": adata.n_obs,
+        "row_digests": representation.row_digests,
+        "is_reduced": representation.is_reduced,
+    }
 
 
 def store_categories(
