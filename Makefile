@@ -4,6 +4,7 @@ READY := .venv/.installed
 NOTEBOOKS ?= $(sort $(wildcard notebooks/*.ipynb))
 NEWEST_PYTHON ?= $(shell for minor in $$(seq 19 -1 11); do \
 	python3.$$minor -c 'import sys; print(sys.executable)' 2>/dev/null && break; done)
+PYTEST := .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 WHEEL_BIN := $(CURDIR)/build/wheel/venv/bin
 
 # Notebooks find their kernel in .venv, whatever other kernels the user has.
@@ -23,6 +24,11 @@ lab: $(READY)
 # With two jobs, lint and docs run while the kernels compile.
 test: kernels lint docs pytest nbval
 
+# For use between commits. The doctests call every public function, and these packages have quick tests.
+QUICK_TESTS := _utils cli datasets hierarchy metrics preprocessing tables tl trajectory workspace test_*.py
+check: lint kernels
+	$(PYTEST) -m "not integration" src $(addprefix tests/,$(QUICK_TESTS))
+
 lint: $(READY)
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
@@ -34,7 +40,7 @@ kernels: $(READY)
 	.venv/bin/python -c "import branchlab as bl; bl.Report(bl.analyze('data/simulated_cells.csv', labels='cell_type')).render_html()"
 
 pytest: kernels
-	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist worksteal --durations 15
+	$(PYTEST) --durations 15
 
 # In a temporary workspace, so that the checkout's figures and results are not modified.
 nbval: kernels

@@ -55,7 +55,8 @@ def publish_outputs(
         manifest, staging_directory = _read_manifest(directory), transaction.staging_directory
         write_files(staging_directory)
         names = sorted(path.name for path in staging_directory.iterdir())
-        new_names, kept_names = {}, []
+        new_names: dict[str, str] = {}
+        kept_names: list[str] = []
         for is_notebook in (True, False):
             group = [name for name in names if name.endswith(NOTEBOOK_SUFFIX) == is_notebook]
             number, conflicts = _find_available_number(group, is_replaceable)
