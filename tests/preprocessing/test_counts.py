@@ -113,7 +113,7 @@ def test_missing_counts_stay_missing_and_do_not_enter_the_totals(convert):
 
 
 def test_empty_row_costs_no_gene():
-    frame = bl.make_cells(2, random_state=0).to_df()
+    frame = pd.DataFrame(bl.make_cells(2, random_state=0).X.toarray())
     frame.iloc[5] = np.nan
     table = Preprocessor().fit_transform(frame)
     assert (table.scaled.scaling, table.features.shape) == ("counts", (len(frame) - 1, frame.shape[1]))
