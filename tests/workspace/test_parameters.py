@@ -1,6 +1,7 @@
 """The notebooks' parameters."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import anndata
@@ -35,6 +36,17 @@ def test_analysis_notebook_lists_every_option_with_its_default():
     values = read_parameter_cell(ROOT / "notebooks/your-data.ipynb")
     expected = {option.external_name: option.default for option in list_options()}
     assert values == expected | {name: values[name] for name in ("table", "out")}
+
+
+def test_analysis_notebook_keeps_the_results_of_another_table_by_default(analysis, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(bl.Report, "render_html", lambda report: report.analysis.source.name)
+    defaults = read_parameter_cell(ROOT / "notebooks/your-data.ipynb")
+    for out, expected in ((defaults["out"], ["b.csv", "a.csv"]), ("mine", ["a.csv"])):
+        parameters = bl.workspace.read_analysis_parameters(defaults | {"out": out})
+        for name in ("a.csv", "b.csv", "a.csv"):
+            parameters.save_report(bl.Report(replace(analysis, source=tmp_path / name)))
+        assert [path.read_text() for path in sorted(Path(out).glob("report*.html"))] == expected
 
 
 def test_root_that_papermill_parsed_as_an_integer_is_an_identifier():

@@ -11,7 +11,9 @@ from branchlab.tables.write import write_csv
 TRAJECTORY_NAMES = ("lineages.csv", "trends.csv", "forks.csv")  # Only a run with a root writes these.
 
 
-def write_outputs(analysis: Analysis, texts: Mapping[str, str], directory: Path) -> dict[str, Path]:
+def write_outputs(
+    analysis: Analysis, texts: Mapping[str, str], directory: Path, *, keep_other_inputs: bool = False
+) -> dict[str, Path]:
     """Publish the tables of ``analysis`` with ``texts``, which maps file names to contents. Return their paths."""
     fate_names = analysis.labels.loc[:, "position":].filter(like="fate_")
     tables = {
@@ -29,4 +31,10 @@ def write_outputs(analysis: Analysis, texts: Mapping[str, str], directory: Path)
         for name, text in texts.items():
             (staging_directory / name).write_text(text, encoding="utf-8", errors="replace")
 
-    return publish_outputs(write_files, directory, analysis.source, optional_names=TRAJECTORY_NAMES)
+    return publish_outputs(
+        write_files,
+        directory,
+        analysis.source,
+        optional_names=TRAJECTORY_NAMES,
+        keep_other_inputs=keep_other_inputs,
+    )

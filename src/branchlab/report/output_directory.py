@@ -1,8 +1,10 @@
 """Publish a set of files in an output directory, all or none, without replacing a file that a user changed."""
 
+import hashlib
 import itertools
 import json
 import logging
+import os
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from branchlab._utils.transaction import ROLLBACK_NOTICE, FileTransaction, compu
 
 logger = logging.getLogger(__name__)
 
-# Maps the name of each published file to the SHA-256 of its content at that time, followed by any input key.
+# Maps the name of each published file to the SHA-256 of its content at that time, and optionally of its input's path.
 MANIFEST_NAME = ".branchlab-outputs.json"
 LOCK_NAME = ".branchlab-outputs.lock"
 NOTEBOOK_SUFFIX = ".ipynb"
@@ -26,25 +28,26 @@ def publish_outputs(
     input_path: Path | None,
     *,
     optional_names: Collection[str] = (),
-    input_key: str = "",
+    keep_other_inputs: bool = False,
 ) -> dict[str, Path]:
     """Call ``write_files`` on an empty directory, move its files to ``directory``, and map each name to its path.
 
-    A file is replaced only if it is unedited, was published with the same ``input_key``, and is not
-    ``input_path``. Otherwise all results get the first available suffix ``-2``, ``-3``, ..., so that files with
-    one suffix always belong to one run. A notebook is numbered separately, because running it modifies it.
-    A replaceable file of ``optional_names`` is deleted if this run has no successor for it.
+    A file is replaced only if it is unedited and is not ``input_path``. With ``keep_other_inputs``, it must also
+    be a result of that ``input_path``. Otherwise all results get the first available suffix ``-2``, ``-3``, ...,
+    so that files with one suffix always belong to one run. A notebook is numbered separately, because running
+    it modifies it. A replaceable file of ``optional_names`` is deleted if this run has no successor for it.
     """
+    input_key = hashlib.sha256(os.fsencode(input_path.resolve() if input_path else "")).hexdigest()
 
     def compute_entry(path: Path) -> str:
-        return f"{compute_file_digest(path)} {input_key}".strip()
+        return compute_file_digest(path) + (f" {input_key}" if keep_other_inputs else "")
 
     def is_replaceable(name: str) -> bool:
         path = directory / name
         if path.is_symlink() or not path.is_file():
             return not (path.is_symlink() or path.exists())
         is_input = input_path is not None and input_path.exists() and path.samefile(input_path)
-        return not is_input and name in manifest and manifest[name] == compute_entry(path)
+        return not is_input and str(manifest.get(name)).startswith(compute_entry(path))
 
     ensure_writable(directory)
     with (
@@ -77,7 +80,7 @@ def publish_outputs(
             "Kept %s in %s, which you edited, added%s. Wrote %s instead.",
             format_list(kept_names),
             directory,
-            ", used as input or made from another input" if input_key else " or used as input",
+            ", used as input or made from another input" if keep_other_inputs else " or used as input",
             format_list(new_names[name] for name in names if new_names[name] != name),
         )
     return {name: directory / new_names[name] for name in names}

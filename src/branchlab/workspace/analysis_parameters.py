@@ -10,7 +10,11 @@ from branchlab._utils.paths import find_notebook_directory, find_workspace
 from branchlab.analysis.options import AnalysisOptions, list_options
 from branchlab.analysis.pipeline import run_analysis
 from branchlab.analysis.result import Analysis
+from branchlab.report.files import write_outputs
+from branchlab.report.page import REPORT_NAME, Report
 from branchlab.workspace.cells import collect_parameters
+
+DEFAULT_OUTPUT_DIRECTORY = Path("data/generated/your-data")
 
 
 class AnalysisParameters(ConfigModel):
@@ -32,6 +36,11 @@ class AnalysisParameters(ConfigModel):
         ensure_writable(self.output_directory)
         return run_analysis(find_workspace() / self.table.expanduser(), self.options)
 
+    def save_report(self, report: Report) -> None:
+        """Write the files of ``Report.save``. All tables share the default ``out``, so there each keeps its own."""
+        texts, is_default = {REPORT_NAME: report.render_html()}, self.out == DEFAULT_OUTPUT_DIRECTORY
+        write_outputs(report.analysis, texts, self.output_directory, keep_other_inputs=is_default)
+
 
 def read_analysis_parameters(namespace: Mapping[str, Any]) -> AnalysisParameters:
     """Validate and convert the parameters of the notebook ``your-data``.
@@ -44,7 +53,7 @@ def read_analysis_parameters(namespace: Mapping[str, Any]) -> AnalysisParameters
     Returns
     -------
     AnalysisParameters
-        The parameters, with ``output_directory`` and the method ``analyze``.
+        The parameters, with ``output_directory`` and the methods ``analyze`` and ``save_report``.
 
     Examples
     --------

@@ -1,7 +1,5 @@
 """The parameters of the notebook ``single-cell``."""
 
-import hashlib
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -81,9 +79,8 @@ class SingleCellParameters(ConfigModel):
             if figure is not None:
                 save_figure(figure, "trajectory", staging_directory, prefix="")
 
-        path = None if self.h5ad is None else (find_workspace() / self.h5ad.expanduser()).resolve()
-        input_key = hashlib.sha256(os.fsencode(path or "")).hexdigest()
-        publish_outputs(write_files, self.output_directory, path, input_key=input_key)
+        path = None if self.h5ad is None else find_workspace() / self.h5ad.expanduser()
+        publish_outputs(write_files, self.output_directory, path, keep_other_inputs=True)
 
     def describe_source(self) -> str:
         """Say whether the cells are simulated, or which file they come from."""
