@@ -133,7 +133,7 @@ def _is_continuum(branching: Branching, clusters: list[np.ndarray], min_elongati
 
     A row's squared distance to its cluster's mean, less that to the skeleton, is its displacement along it.
     """
-    if not branching.lines:
+    if not branching.lines or branching.has_background:  # Background connects any clusters.
         return False
     stride, variances = -(-sum(map(len, clusters)) // SEARCH_SAMPLE_SIZE), []
     for cluster in clusters:

@@ -95,7 +95,6 @@ def scan_profile(
     return best
 
 
-@compile_kernel
 def count_wedge(
     columns: np.ndarray, apex: np.ndarray, a: np.ndarray, b: np.ndarray, slab: float
 ) -> np.ndarray:
@@ -104,7 +103,16 @@ def count_wedge(
     The point ``x * a + y * b`` has the depth ``x + y``, and lies at ``(x - y) / (x + y)`` across. The
     result is indexed by depth bin, and is cumulative across.
     """
-    count, across_bins = columns.shape[1], 4 * HALF_GAP_BINS
+    counts = np.zeros((DEPTH_BINS, 4 * HALF_GAP_BINS + 1))
+    _fill_wedge(columns, apex, a, b, slab, counts)
+    return counts.cumsum(axis=1)
+
+
+@compile_kernel
+def _fill_wedge(
+    columns: np.ndarray, apex: np.ndarray, a: np.ndarray, b: np.ndarray, slab: float, counts: np.ndarray
+) -> None:
+    count = columns.shape[1]
     on_a, on_b, squared_norms = np.zeros(count), np.zeros(count), np.zeros(count)
     aa = ab = bb = 0.0
     for column in range(len(apex)):
@@ -115,22 +123,16 @@ def count_wedge(
             on_a[point] += offset * step_a
             on_b[point] += offset * step_b
             squared_norms[point] += offset * offset
-    counts, determinant = np.zeros((DEPTH_BINS, across_bins + 1)), aa * bb - ab * ab
-    if not determinant > 1e-9 * aa * bb:
-        return counts
+    if not aa * bb - ab * ab > 1e-9 * aa * bb:
+        return
+    scale = 1 / (aa * bb - ab * ab)
     for point in range(count):
-        x = (bb * on_a[point] - ab * on_b[point]) / determinant
-        y = (aa * on_b[point] - ab * on_a[point]) / determinant
-        if (
-            abs(x - y) < 2 * (x + y)
-            and squared_norms[point] - x * on_a[point] - y * on_b[point] <= slab * slab
-        ):
-            across = min(int(HALF_GAP_BINS * ((x - y) / (x + y) + 2)) + 1, across_bins)
-            counts[int(min(ARM_BINS * (x + y), DEPTH_BINS - 1)), across] += 1
-    for depth in range(DEPTH_BINS):
-        for across in range(across_bins):
-            counts[depth, across + 1] += counts[depth, across]
-    return counts
+        x = (bb * on_a[point] - ab * on_b[point]) * scale
+        y = (aa * on_b[point] - ab * on_a[point]) * scale
+        is_in_slab = squared_norms[point] - x * on_a[point] - y * on_b[point] <= slab * slab
+        if is_in_slab & (abs(x - y) < 2 * (x + y)):
+            across = min(HALF_GAP_BINS * ((x - y) / (x + y) + 2) + 1, 4.0 * HALF_GAP_BINS)
+            counts[int(min(ARM_BINS * (x + y), DEPTH_BINS - 1.0)), int(across)] += 1
 
 
 @compile_kernel
@@ -167,6 +169,9 @@ def scan_wedge(
                 contrast = compute_contrast(min(on_a, on_b), 1.0 * arm, between, 1.0 * gap)
                 if reference_ratio and contrast > best:
                     excess = compute_contrast(on_a + on_b, 1.0, null_a + null_b, reference_ratio)
+                    # The noise of a far richer arm would hide the excess of the poorer in their sum.
+                    poorer, null_poorer = (on_a, null_a) if on_a < on_b else (on_b, null_b)
+                    excess = max(excess, compute_contrast(poorer, 1.0, null_poorer, reference_ratio))
                     contrast = min(
                         contrast, excess + compute_contrast(null_between, reference_ratio, between, 1.0)
                     )

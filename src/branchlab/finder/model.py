@@ -74,10 +74,10 @@ class FinderModel(NamedTuple):
                 is_past_tip = (positions[rows] == 1) & (
                     min_squared < (_MAX_TIP_OVERSHOOT * cluster.lengths[nearest]) ** 2
                 )
-                is_sparse = sparsity[rows] > OUTLIER_RADIUS_RATIO * np.median(radii)
-                noise = rows[
-                    (min_squared > cluster.outlier_radii[nearest] ** 2) & is_sparse & ~is_past_tip & has_noise
-                ]
+                is_sparse = cluster.has_background | (
+                    sparsity[rows] > OUTLIER_RADIUS_RATIO * np.median(radii)
+                )
+                noise = rows[(min_squared > cluster.outlier_radius**2) & is_sparse & ~is_past_tip & has_noise]
                 clusters[noise], branches[noise], positions[noise], probabilities[noise], weights[noise] = (
                     -1,
                     -1,

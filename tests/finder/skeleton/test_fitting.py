@@ -1,10 +1,10 @@
-"""The projection, the sparse solver and the skeleton's edits, against definitions and NumPy."""
+"""The projection, the fit and the skeleton's edits, against definitions and NumPy."""
 
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from branchlab.finder.skeleton.fitting import _solve_sparse, optimize_nodes, project_points
+from branchlab.finder.skeleton.fitting import optimize_nodes, project_points
 from branchlab.finder.skeleton.geometry import Skeleton
 
 
@@ -20,13 +20,18 @@ def test_projection_matches_brute_force_search(rng):
     assert np.linalg.norm(points - projected, axis=1) == pytest.approx(expected, abs=1e-3)
 
 
-@pytest.mark.parametrize("density", [0.05, 1])
-def test_sparse_solver_matches_numpy(rng, density):
-    factor = rng.normal(size=(30, 30)) * (rng.random((30, 30)) < density)
-    matrix, sums, solution = factor @ factor.T + np.eye(30), rng.normal(size=(30, 3)), np.empty((30, 3))
-    expected = np.linalg.solve(matrix, sums)
-    _solve_sparse(matrix, sums, solution)
-    assert solution == pytest.approx(expected, abs=1e-9)
+def test_interpolation_matches_numpy_on_each_path(rng):
+    skeleton = Skeleton(rng.normal(size=(7, 3)), [[0, 1, 2], [3, 0], [0, 4, 5, 6]])
+    fractions = np.array([0, *rng.random(5), 1])
+    for index, path in enumerate(skeleton.paths):
+        vertices = skeleton.nodes[path]
+        distances = np.append(0, np.linalg.norm(np.diff(vertices, axis=0), axis=1).cumsum())
+        expected = np.transpose(
+            [np.interp(fractions * distances[-1], distances, column) for column in vertices.T]
+        )
+        assert skeleton.interpolate_paths(np.full(len(fractions), index), fractions) == pytest.approx(
+            expected
+        )
 
 
 def test_optimize_nodes_recovers_displaced_star(rng):
@@ -45,7 +50,7 @@ def test_skeleton_edits_preserve_tree_invariants(rng):
         if skeleton.forks and rng.random() < 0.3:
             skeleton = skeleton.remove_path(rng.integers(len(skeleton.paths)))
         else:
-            skeleton = skeleton.add_arm(
+            skeleton = skeleton.add_branch(
                 rng.integers(len(skeleton.edges)), rng.choice([0, 0.4, 1]), rng.normal(size=2)
             )
         degrees = np.bincount(skeleton.edges.ravel())

@@ -1,25 +1,25 @@
 """The second layer: one cluster's branches, their evidence, and how often resamples recover them."""
 
-from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from branchlab._utils.sampling import draw_rows
 from branchlab._utils.transforms import LinearTransform, fit_subspace
-from branchlab.finder.graph import NEIGHBOR_COUNT, restrict_neighbors
+from branchlab.finder.graph import build_neighbor_graph, restrict_neighbors
 from branchlab.finder.sampling import SEARCH_SAMPLE_SIZE, select_independent_rows, select_originals
+from branchlab.finder.skeleton.background import mark_background
 from branchlab.finder.skeleton.copula import sample_gaussian_copula
-from branchlab.finder.skeleton.fitting import Projection, finalize_fit, project_points
+from branchlab.finder.skeleton.fitting import Projection, finalize_fit, fit_skeleton, project_points
 from branchlab.finder.skeleton.forks import ForkTest
 from branchlab.finder.skeleton.geometry import Skeleton
-from branchlab.finder.skeleton.proposals import MIN_BRANCH_SIZE
+from branchlab.finder.skeleton.proposals import MIN_BRANCH_SIZE, trace_skeleton
 from branchlab.finder.skeleton.search import (
     Candidate,
     SearchResult,
-    grow_tree,
+    apply_pooled_test,
+    force_star,
     match_groups,
-    search_star,
     search_tree,
 )
 from branchlab.hierarchy.neighbors import Neighbors, find_neighbors
@@ -27,7 +27,7 @@ from branchlab.hierarchy.neighbors import Neighbors, find_neighbors
 RESAMPLE_FRACTION = 0.8
 MAX_TESTED_ROWS = 200_000  # Of one cluster, in the test of a rare arm.
 _MAX_CANDIDATE_COUNT = 3
-_SHARED_NEIGHBOR_COUNT = 16  # Of these, a resample keeps NEIGHBOR_COUNT for 97% of its rows.
+_SHARED_NEIGHBOR_COUNT = 16  # Of these, a resample keeps enough for 97% of its rows.
 # Principal components that are searched, unless those after the signal are white noise.
 DEFAULT_DIMENSION = 10
 _NULL_SAMPLE_SIZE = 8000  # Rows of the copula sample, or as many as are tested if that is more.
@@ -42,10 +42,7 @@ _MAX_TIP_GAP = 0.2  # as far as the first gap of this fraction of its path's len
 
 
 class Branching(NamedTuple):
-    """A cluster's branches, if any, as lines in its own coordinates that lead away from its main fork.
-
-    ``skeleton`` is the fitted tree, or the path through an unbranched cluster if one was found.
-    """
+    """A cluster's branches, if any, as lines in its own coordinates that lead away from its main fork."""
 
     transform: LinearTransform
     rejected: tuple[Candidate, ...] = ()
@@ -55,17 +52,12 @@ class Branching(NamedTuple):
     ends: tuple[tuple[int, int], ...] = ()
     evidence: np.ndarray = np.empty(0)
     support: np.ndarray = np.empty(0)
-    outlier_radii: np.ndarray = np.empty(0)
-    skeleton: Skeleton | None = None
-    resampled_skeletons: tuple[Skeleton | None, ...] = ()
+    outlier_radius: float = np.inf
+    has_background: bool = False
 
     @property
     def lengths(self) -> np.ndarray:
         return np.array([np.linalg.norm(np.diff(line, axis=0), axis=1).sum() for line in self.lines])
-
-    @property
-    def tip_count(self) -> int:
-        return self.skeleton.tip_count if self.skeleton else 2
 
     def locate_points(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each line, return each point's squared distance to it and the fraction of the way along it."""
@@ -77,7 +69,7 @@ class Branching(NamedTuple):
 
 
 class BranchSearch:
-    """The search of one cluster's points, in full and in resamples.
+    """The search of one cluster's points. The constructor runs it in full, and stores the result in ``branching``.
 
     ``penalty`` is subtracted from all evidence, to correct for the other clusters that are searched.
     ``adjacent_points`` are those of the clusters that touch this one.
@@ -92,39 +84,110 @@ class BranchSearch:
         arm_count: int | None,
         rng: np.random.Generator,
     ) -> None:
-        self.points, self.min_evidence, self.arm_count, self.rng = (
-            points,
-            min_evidence + penalty,
-            arm_count,
-            rng,
+        self.points, self._adjacent_points, self._arm_count = points, adjacent_points, arm_count
+        sample = draw_rows(points, SEARCH_SAMPLE_SIZE, rng)
+        sample = sample[select_independent_rows(sample)[0]]
+        self._transform = _fit_transform(sample)
+        self._sample = self._transform.transform(sample)
+        self._rare_test: ForkTest | None = None
+        self.branching = Branching(self._transform)
+        if not self._is_searchable(len(sample)):
+            return
+        self._test = self._create_test(sample, min_evidence + penalty, rng)
+        self._neighbors = find_neighbors(self._sample, self._sample, _SHARED_NEIGHBOR_COUNT + 1)
+        result, cuts = self._search_sample(self._test, self._neighbors)
+        has_background = len(result.fit.edges) < len(sample)
+        if arm_count is None and len(points) > SEARCH_SAMPLE_SIZE:
+            result = self._search_all_rows(result, rng)
+        self._tip_count = result.fit.skeleton.tip_count
+        self.branching = self._create_branching(result, penalty)._replace(
+            cuts=tuple(cuts), has_background=has_background
         )
-        self.penalty = penalty
-        self.null_seed = rng.integers(2**31)
-        self.sample = self._draw_sample(rng)
-        self.transform = fit_subspace(self.sample).select_axes(2, DEFAULT_DIMENSION)
-        self._neighbors = self._find_neighbors(self.sample, _SHARED_NEIGHBOR_COUNT)
-        self.has_rare_arms = False
-        self._adjacent_stride = max(1, len(adjacent_points) // _NULL_SAMPLE_SIZE)
-        self._adjacent_columns = self._select_adjacent_columns(adjacent_points[:: self._adjacent_stride])
-        self._get_null_columns = cache(self._draw_null_columns)
 
-    @cached_property
-    def branching(self) -> Branching:
-        """The branches, listed outwards from the main fork, the larger first at each fork."""
-        transform, result = self.transform, self._search_sample(self.sample, self._neighbors)
-        if result is None:
-            return Branching(transform)
-        if self.arm_count is None and len(self.points) > SEARCH_SAMPLE_SIZE:
-            tip_count = result.fit.skeleton.tip_count
-            result = self._add_rare_arms(result, draw_rows(self.points, MAX_TESTED_ROWS, self.rng))
-            self.has_rare_arms = result.fit.skeleton.tip_count > tip_count
+    def search_resample(self, rng: np.random.Generator) -> Skeleton | None:
+        """Search one resample from scratch, until it has as many tips as the cluster. Return its skeleton."""
+        if len(self.points) * RESAMPLE_FRACTION > SEARCH_SAMPLE_SIZE:
+            points = self._transform.transform(
+                draw_rows(self.points, round(RESAMPLE_FRACTION * SEARCH_SAMPLE_SIZE), rng)
+            )
+            rows, neighbors = select_independent_rows(points)
+        else:
+            points, rows = self._sample, _draw_resample(np.arange(len(self._sample)), rng)
+            neighbors = restrict_neighbors(points, self._neighbors, rows)
+        if not self._is_searchable(len(rows)):
+            return None
+        fit = self._search_sample(_resample_test(self._test, points[rows], rng), neighbors, self._tip_count)[
+            0
+        ].fit
+        if self._rare_test:
+            test = _resample_test(self._rare_test, _draw_resample(self._rare_test.columns.T, rng), rng)
+            fit = search_tree(_add_missed_points(fit, test.columns), test, self._tip_count).fit
+        return fit.skeleton
+
+    def add_support(self, skeletons: list[Skeleton | None]) -> Branching:
+        """Return the branching with the fraction of resampled ``skeletons`` that recover each branch."""
+        columns = (self._rare_test or self._test).columns
+        lines = [project_points(columns, Skeleton.from_line(line)) for line in self.branching.lines]
+        branches = np.argmin([line.squared_distances for line in lines], axis=0)
+        recoveries = [
+            match_groups(branches, project_points(columns, skeleton).paths, len(lines))
+            for skeleton in skeletons
+            if skeleton and skeleton.forks
+        ]
+        return self.branching._replace(support=sum(recoveries, np.zeros(len(lines))) / len(skeletons))
+
+    def _is_searchable(self, row_count: int) -> bool:
+        if self._arm_count is None:
+            return row_count >= 4 * MIN_BRANCH_SIZE and len(self._transform.axes) > 1
+        return 1 < self._arm_count <= row_count / 2
+
+    def _create_test(self, points: np.ndarray, min_evidence: float, rng: np.random.Generator) -> ForkTest:
+        null_size = max(len(points), min(_NULL_SAMPLE_SIZE, 8 * len(points)))
+        adjacent_size = len(self._adjacent_points) * len(points) // len(self.points)
+        tables = (
+            points,
+            sample_gaussian_copula(points, null_size, rng),
+            draw_rows(self._adjacent_points, adjacent_size, rng),
+        )
+        columns, null_columns, adjacent_columns = map(self._transform.transform_to_columns, tables)
+        return ForkTest(columns, null_columns, adjacent_columns, min_evidence)
+
+    def _search_sample(
+        self, test: ForkTest, neighbors: Neighbors, max_tip_count: float = np.inf
+    ) -> tuple[SearchResult, list[np.ndarray]]:
+        """Fit a skeleton to the foreground of the test's points, and test it on all. Also list the loops' cuts."""
+        points = test.columns.T.copy()
+        if (is_background := mark_background(points, neighbors)).any():
+            rows = np.flatnonzero(~is_background)
+            points, neighbors = points[rows], restrict_neighbors(points, neighbors, rows)
+        skeleton, cuts = trace_skeleton(build_neighbor_graph(points, neighbors))
+        result = search_tree(fit_skeleton(points.T.copy(), skeleton), test, max_tip_count)
+        if self._arm_count:
+            result = force_star(result.fit, test, self._arm_count)
+        elif result.fit.skeleton.tip_count <= 3 and result.fit.skeleton.tip_count < max_tip_count:
+            result = apply_pooled_test(result, test)
+        return result, cuts
+
+    def _search_all_rows(self, result: SearchResult, rng: np.random.Generator) -> SearchResult:
+        """Propose branches towards the rows that the sample's skeleton misses, and test them on all rows."""
+        points = draw_rows(self.points, MAX_TESTED_ROWS, rng)
+        columns = self._transform.transform_to_columns(points)
+        if (fit := _add_missed_points(result.fit, columns)) is result.fit:
+            return result
+        test = self._create_test(points, self._test.min_evidence + _RARE_ARM_PENALTY, rng)
+        grown = search_tree(fit, test)
+        if grown.fit.skeleton.tip_count <= result.fit.skeleton.tip_count:
+            return result
+        self._rare_test = test
+        return grown._replace(rejected=result.rejected + grown.rejected)
+
+    def _create_branching(self, result: SearchResult, penalty: float) -> Branching:
+        """List the branches outwards from the main fork, the larger first at each fork."""
         fit = finalize_fit(result.fit)
         skeleton = fit.skeleton
-        rejected = [each._replace(evidence=each.evidence - self.penalty) for each in result.rejected]
-        branching = Branching(transform, _select_candidates(fit, rejected), result.cuts, fit.width)
-        if not skeleton.forks:
-            return branching._replace(skeleton=skeleton)
-        if self.arm_count is None and compute_elongation(fit) < MIN_ELONGATION:
+        rejected = [each._replace(evidence=each.evidence - penalty) for each in result.rejected]
+        branching = Branching(self._transform, _select_candidates(fit, rejected), width=fit.width)
+        if not skeleton.forks or (self._arm_count is None and compute_elongation(fit) < MIN_ELONGATION):
             return branching
         nodes = [max(skeleton.forks, key=lambda fork: fit.path_sizes[skeleton.forks[fork]].sum())]
         paths: dict[int, list[int]] = {}
@@ -136,105 +199,40 @@ class BranchSearch:
         return branching._replace(
             lines=tuple(_extend_tip(fit, index, path) for index, path in paths.items()),
             ends=tuple((nodes.index(path[0]), nodes.index(path[-1])) for path in paths.values()),
-            evidence=np.maximum(result.evidence[list(paths)] - self.penalty, 0),
+            evidence=np.maximum(result.evidence[list(paths)] - penalty, 0),
             support=np.full(len(paths), np.nan),
-            outlier_radii=fit.compute_radius(OUTLIER_WIDTHS) * fit.path_scales[list(paths)],
-            skeleton=skeleton,
+            outlier_radius=fit.compute_radius(OUTLIER_WIDTHS),
         )
 
-    def search_resample(self, rng: np.random.Generator) -> Skeleton | None:
-        """Search one resample until it has as many tips as the cluster, and return its skeleton."""
-        if len(self.points) * RESAMPLE_FRACTION > SEARCH_SAMPLE_SIZE:
-            sample = self._draw_sample(rng, round(RESAMPLE_FRACTION * SEARCH_SAMPLE_SIZE))
-            neighbors = self._find_neighbors(sample, NEIGHBOR_COUNT)
-        else:
-            rows = draw_rows(np.arange(len(self.sample)), round(RESAMPLE_FRACTION * len(self.sample)), rng)
-            sample = self.sample[rows]
-            neighbors = restrict_neighbors(self.transform.transform(self.sample), self._neighbors, rows)
-        result = self._search_sample(sample, neighbors, self.branching.tip_count)
-        if result and self.has_rare_arms:
-            size = round(RESAMPLE_FRACTION * min(len(self.points), MAX_TESTED_ROWS))
-            result = self._add_rare_arms(result, draw_rows(self.points, size, rng))
-        return result.fit.skeleton if result else None
 
-    def add_support(self, skeletons: list[Skeleton | None]) -> Branching:
-        """Return the branching with the fraction of resampled ``skeletons`` that recover each branch."""
-        (columns, branches), count = self._compared_rows, len(self.branching.lines)
-        recoveries = [
-            match_groups(branches, project_points(columns, skeleton).paths, count)
-            for skeleton in skeletons
-            if skeleton and skeleton.forks
-        ]
-        support = sum(recoveries, np.zeros(count)) / len(skeletons)
-        return self.branching._replace(support=support, resampled_skeletons=tuple(skeletons))
+def _fit_transform(sample: np.ndarray) -> LinearTransform:
+    """Select the principal components to search.
 
-    @cached_property
-    def _compared_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        points = (
-            self.points[:: -(-len(self.points) // MAX_TESTED_ROWS)] if self.has_rare_arms else self.sample
-        )
-        branches = self.branching.locate_points(points)[0].argmin(axis=0)
-        return self.transform.transform_to_columns(points), branches
+    If none rises above the others, as in whitened columns, their order is arbitrary and all are kept.
+    """
+    subspace = fit_subspace(sample)
+    return subspace.select_axes(2, DEFAULT_DIMENSION) if subspace.signal_rank else subspace.transform
 
-    def _draw_sample(self, rng: np.random.Generator, size: int = SEARCH_SAMPLE_SIZE) -> np.ndarray:
-        sample = draw_rows(self.points, size, rng)
-        return sample[select_independent_rows(sample)[0]]
 
-    def _find_neighbors(self, sample: np.ndarray, count: int) -> Neighbors:
-        points = self.transform.transform(sample)
-        return find_neighbors(points, points, count + 1)
+def _draw_resample(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return draw_rows(rows, round(RESAMPLE_FRACTION * len(rows)), rng)
 
-    def _draw_null_columns(self, uses_all_rows: bool) -> np.ndarray:
-        points = self.points[:: -(-len(self.points) // MAX_TESTED_ROWS)] if uses_all_rows else self.sample
-        size = max(len(points), min(_NULL_SAMPLE_SIZE, 8 * len(points)))
-        null_points = sample_gaussian_copula(points, size, np.random.default_rng(self.null_seed))
-        return self.transform.transform_to_columns(null_points)
 
-    def _select_adjacent_columns(self, points: np.ndarray) -> np.ndarray | None:
-        """Keep the points that are no farther from the searched subspace than the cluster's own."""
-        if len(points) and len(self.transform.axes) < points.shape[1]:
-            residuals = self.transform.compute_residuals(points)
-            points = points[residuals <= np.quantile(self.transform.compute_residuals(self.sample), 0.9)]
-        return self.transform.transform_to_columns(points) if len(points) else None
+def _resample_test(test: ForkTest, points: np.ndarray, rng: np.random.Generator) -> ForkTest:
+    adjacent_points = _draw_resample(test.adjacent_columns.T, rng)
+    return test._replace(columns=points.T.copy(), adjacent_columns=adjacent_points.T.copy())
 
-    def _create_test(self, points: np.ndarray, uses_all_rows: bool) -> ForkTest:
-        columns = self.transform.transform_to_columns(points)
-        min_evidence = self.min_evidence + _RARE_ARM_PENALTY * uses_all_rows
-        return ForkTest(
-            columns,
-            lambda: self._get_null_columns(uses_all_rows),
-            min_evidence,
-            adjacent_columns=self._adjacent_columns,
-            adjacent_weight=self._adjacent_stride * len(points) / len(self.points),
-        )
 
-    def _search_sample(
-        self, sample: np.ndarray, neighbors: Neighbors, max_tip_count: float = np.inf
-    ) -> SearchResult | None:
-        test = self._create_test(sample, uses_all_rows=False)
-        if self.arm_count is None:
-            return (
-                search_tree(test, neighbors, max_tip_count)
-                if len(sample) >= 4 * MIN_BRANCH_SIZE and len(test.columns) > 1
-                else None
-            )
-        return search_star(test, neighbors, self.arm_count) if 1 < self.arm_count <= len(sample) / 2 else None
-
-    def _add_rare_arms(self, result: SearchResult, points: np.ndarray) -> SearchResult:
-        """Propose arms towards the rows that the sample's skeleton misses, and test them on all ``points``."""
-        test, fit = self._create_test(points, uses_all_rows=True), result.fit
-        projection = project_points(test.columns, fit.skeleton)
-        radii = fit.compute_radius(OUTLIER_WIDTHS) * fit.path_scales
-        missed = np.flatnonzero(projection.squared_distances > np.square(radii)[projection.paths])
-        if len(missed) > _MAX_RARE_FRACTION * len(points):
-            return result
-        missed = missed[:: max(1, -(-len(missed) // _MAX_RARE_ROWS))]
-        # Replicates would multiply the evidence of every outlier.
-        if len(missed) < _MIN_RARE_ROWS or len(select_originals(test.columns.T[missed])[0]) < len(missed) / 2:
-            return result
-        extended = project_points(np.hstack([fit.columns, test.columns[:, missed]]), fit.skeleton)
-        grown = grow_tree(result._replace(fit=extended), test)
-        return grown if grown.fit.skeleton.tip_count > fit.skeleton.tip_count else result
+def _add_missed_points(fit: Projection, columns: np.ndarray) -> Projection:
+    """Add the points that are far from the skeleton. Return ``fit`` itself if they cannot be a rare branch."""
+    squared_distances = project_points(columns, fit.skeleton).squared_distances
+    missed = columns.T[squared_distances > fit.compute_radius(OUTLIER_WIDTHS) ** 2]
+    if not _MIN_RARE_ROWS <= len(missed) <= _MAX_RARE_FRACTION * len(squared_distances):
+        return fit
+    missed = missed[:: -(-len(missed) // _MAX_RARE_ROWS)]
+    if len(select_originals(missed)[0]) < len(missed) / 2:  # Replicates would multiply an outlier's evidence.
+        return fit
+    return project_points(np.vstack([fit.columns.T, missed]).T.copy(), fit.skeleton)
 
 
 def compute_elongation(fit: Projection) -> float:
@@ -248,7 +246,7 @@ def compute_elongation(fit: Projection) -> float:
     plane = np.linalg.svd(tips - tips.mean(axis=0), full_matrices=False)[2][:2]
     for index in np.unique(fit.paths):
         if not skeleton.is_inner(index):
-            is_member, width = fit.paths == index, fit.width * fit.path_scales[index]
+            is_member, width = fit.paths == index, fit.width
             if len(tips) == 3:
                 x, y = plane @ np.subtract(*skeleton.nodes[skeleton.paths[index]][[0, -1]])
                 lateral = np.array([-y, x]) / (np.hypot(x, y) or 1) @ plane @ fit.columns[:, is_member]

@@ -51,8 +51,7 @@ class Projection:
     @property
     def spacing(self) -> float:
         """The length of an edge: two widths, or more where that would leave it too few points."""
-        edge_count = min(len(self.edges) / _MIN_POINTS_PER_EDGE, _MAX_EDGE_COUNT)
-        return max(2 * self.width, self.skeleton.length / edge_count)
+        return max(2 * self.width, self.skeleton.length / count_edges(len(self.edges)))
 
     def compute_radius(self, widths: float) -> float:
         """Return the distance that lies this many widths beyond the median point's."""
@@ -63,30 +62,8 @@ class Projection:
         return self.skeleton.edge_paths[self.edges]
 
     @cached_property
-    def path_scales(self) -> np.ndarray:
-        """How many times thicker than the whole skeleton each path is: its median distance, at least 1.
-
-        The lower end of a confidence interval is used, so that paths of equal thickness all get 1.
-        """
-        median = self._median_and_width[0]
-        scales = np.ones(len(self.skeleton.paths))
-        counts = np.bincount(self.paths, minlength=len(scales))
-        ranks = np.floor(counts / 2 - np.sqrt(counts)).astype(int)
-        near_counts = np.bincount(self.paths, self.squared_distances <= median**2, len(scales))
-        for index in np.flatnonzero(near_counts <= ranks):
-            if counts[index]:
-                squared = np.partition(self.squared_distances[self.paths == index], ranks[index])[
-                    ranks[index]
-                ]
-                scales[index] = max(1, np.sqrt(squared) / max(median, self.width / 2))
-        return scales
-
-    @cached_property
     def is_inlier(self) -> np.ndarray:
-        return (
-            self.squared_distances
-            < np.square(self.compute_radius(INLIER_WIDTHS) * self.path_scales)[self.paths]
-        )
+        return self.squared_distances < self.compute_radius(INLIER_WIDTHS) ** 2
 
     @cached_property
     def path_sizes(self) -> np.ndarray:
@@ -110,9 +87,14 @@ class Projection:
         return (losses[0] - losses[1]) / width**2 - 2 * len(self.edges) * np.log(length_ratio)
 
 
+def count_edges(point_count: int) -> float:
+    """Return the maximum number of edges in a skeleton of ``point_count`` points."""
+    return min(point_count / _MIN_POINTS_PER_EDGE, _MAX_EDGE_COUNT)
+
+
 def project_points(columns: np.ndarray, skeleton: Skeleton) -> Projection:
     """Find each point's nearest position on the skeleton."""
-    return Projection(columns, skeleton, *_project_points(columns, skeleton.nodes, skeleton.edges))
+    return Projection(columns, skeleton, *_compute_projection(columns, skeleton.nodes, skeleton.edges))
 
 
 def fit_skeleton(columns: np.ndarray, skeleton: Skeleton, round_count: int = 2) -> Projection:
@@ -137,132 +119,104 @@ def optimize_nodes(
     """Move the nodes so that the skeleton runs through the points. Every node must be on a path.
 
     Squared distances are traded against the logarithm of each path's length, which keeps it out of empty
-    space, and the logarithm of its bending, so that it either bends freely or becomes straight. Each path
-    has its own density and thickness, so a dense, thin part does not shorten a sparse, thick one.
+    space, and the logarithm of its bending, so that it either bends freely or becomes straight. The method
+    is iteratively reweighted least squares.
     """
-    fit, nodes, edge_paths = project_points(columns, skeleton), skeleton.nodes.copy(), skeleton.edge_paths
-    variance, scales = fit.width**2, fit.path_scales
-    mean_density = columns.shape[1] / (skeleton.length + fit.width)
+    fit, nodes, edges = project_points(columns, skeleton), skeleton.nodes, skeleton.edges
+    variance, squared_radius = fit.width**2, fit.compute_radius(INLIER_WIDTHS) ** 2
     path_densities = (fit.path_sizes + 1) / (skeleton.path_lengths + fit.width)
-    densities = np.minimum(mean_density, _SPARSE_DENSITY_RATIO * path_densities)
-    smoothing = _FINAL_SMOOTHING if is_final else _SEARCH_SMOOTHING
-    projection = _optimize_nodes(
-        columns,
-        nodes,
-        skeleton.edges,
-        edge_paths,
-        (fit.edges, fit.fractions, fit.squared_distances),
-        np.square(fit.compute_radius(INLIER_WIDTHS) * scales)[edge_paths],
-        variance / 2 * densities[edge_paths] / (skeleton.edge_lengths + fit.width),
-        variance * (fit.path_sizes / smoothing + 2 * len(columns)),
-        # The first iteration is flexible, so that a straight path can acquire a bend.
-        variance
-        * np.array([1] + [_FINAL_MIN_BENDING if is_final else _SEARCH_MIN_BENDING] * (iteration_count - 1)),
-        np.array(list(skeleton.forks) if is_final else [], np.int64),
-        _FORK_EXCLUSION_WIDTHS**2 * variance,
+    densities = np.minimum(
+        len(fit.edges) / (skeleton.length + fit.width), _SPARSE_DENSITY_RATIO * path_densities
     )
-    return Projection(columns, Skeleton(nodes, skeleton.paths), *projection)
+    tensions = variance / 2 * densities[skeleton.edge_paths] / (skeleton.edge_lengths + fit.width)
+    smoothing = _FINAL_SMOOTHING if is_final else _SEARCH_SMOOTHING
+    bending_weights = variance * (fit.path_sizes / smoothing + 2 * len(columns))
+    nearest, fractions, squared_distances = fit.edges, fit.fractions, fit.squared_distances
+    min_bending = variance  # The first iteration is flexible, so that a straight path can acquire a bend.
+    for _ in range(iteration_count):
+        is_used = squared_distances < squared_radius
+        for fork in skeleton.forks if is_final else ():
+            squared_offsets = np.square(columns - nodes[fork, :, None]).sum(axis=0) - squared_distances
+            is_used &= squared_offsets >= _FORK_EXCLUSION_WIDTHS**2 * variance
+        matrix, sums = np.zeros((len(nodes), len(nodes))), _DAMPING * nodes
+        _add_penalties(nodes, edges, skeleton.edge_paths, tensions, bending_weights, min_bending, matrix)
+        _add_points(columns, edges, nearest, fractions, is_used, matrix, sums)
+        nodes = np.linalg.solve(matrix, sums)
+        nearest, fractions, squared_distances = _compute_projection(columns, nodes, edges)
+        min_bending = variance * (_FINAL_MIN_BENDING if is_final else _SEARCH_MIN_BENDING)
+    return Projection(columns, Skeleton(nodes, skeleton.paths), nearest, fractions, squared_distances)
+
+
+def _compute_projection(columns: np.ndarray, nodes: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, ...]:
+    count = columns.shape[1]
+    outputs = np.zeros(count, np.int32), np.zeros(count, np.float32), np.full(count, np.inf, np.float32)
+    buffers = np.empty(count, np.float32), np.empty(count, np.float32)
+    _project_points(columns, nodes.astype(np.float32), edges, *buffers, *outputs)
+    return outputs
 
 
 @compile_kernel
-def compute_arm_losses(
-    columns: np.ndarray, bases: np.ndarray, tips: np.ndarray, limits: np.ndarray
-) -> np.ndarray:
-    """For each segment from a base to a tip, sum the squared distances to it, each capped at its limit."""
-    losses, nodes, edges = np.zeros(len(tips)), np.empty((2, len(columns))), np.arange(2).reshape(1, 2)
-    for arm in range(len(tips)):
-        for column in range(len(columns)):
-            nodes[0, column], nodes[1, column] = bases[arm, column], tips[arm, column]
-        squared_distances, loss = _project_points(columns, nodes, edges)[2], 0.0
-        for point in range(len(limits)):
-            loss += min(squared_distances[point], limits[point])
-        losses[arm] = loss
-    return losses
-
-
-@compile_kernel
-def _project_points(columns: np.ndarray, nodes: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Project by the law of cosines, so that consecutive edges share the distances to their common node."""
-    count, zero, one = columns.shape[1], np.float32(0), np.float32(1)
-    nearest, fractions = np.zeros(count, np.int32), np.zeros(count, np.float32)
-    best = np.full(count, np.inf, np.float32)
-    to_start, to_end = np.empty(count, np.float32), np.empty(count, np.float32)
-    for edge in range(len(edges)):
-        start, end = edges[edge, 0], edges[edge, 1]
-        if edge and start == edges[edge - 1, 1]:
-            to_start, to_end = to_end, to_start
-        else:
-            _compute_squared_distances(columns, nodes[start], to_start)
-        _compute_squared_distances(columns, nodes[end], to_end)
-        length = np.float32(1e-30)
-        for column in range(len(columns)):
-            length += np.float32(nodes[end, column] - nodes[start, column]) ** 2
-        index, scale = np.int32(edge), np.float32(0.5) / length
-        for point in range(count):
-            twice_dot = to_start[point] - to_end[point] + length
-            fraction = min(max(twice_dot * scale, zero), one)
-            distance = max(to_start[point] - fraction * (twice_dot - fraction * length), zero)
-            is_closer = distance < best[point]
-            nearest[point] = index if is_closer else nearest[point]
-            fractions[point] = fraction if is_closer else fractions[point]
-            best[point] = distance if is_closer else best[point]
-    return nearest, fractions, best
-
-
-@compile_kernel
-def _compute_squared_distances(columns: np.ndarray, node: np.ndarray, out: np.ndarray) -> None:
-    for point in range(len(out)):
-        out[point] = 0
-    for column in range(len(columns)):
-        value, values = np.float32(node[column]), columns[column]
-        for point in range(len(out)):
-            out[point] += (values[point] - value) * (values[point] - value)
-
-
-@compile_kernel
-def _optimize_nodes(
+def _project_points(
     columns: np.ndarray,
     nodes: np.ndarray,
     edges: np.ndarray,
-    edge_paths: np.ndarray,
-    projection: tuple[np.ndarray, ...],
-    squared_radii: np.ndarray,
-    tensions: np.ndarray,
-    bending_weights: np.ndarray,
-    min_bendings: np.ndarray,
-    excluded_forks: np.ndarray,
-    squared_exclusion_radius: float,
-) -> tuple[np.ndarray, ...]:
-    """Update ``nodes`` in place, by iteratively reweighted least squares. Return the last projection."""
-    (dimension, count), node_count = columns.shape, len(nodes)
-    to_fork = np.empty(count, np.float32)
-    for min_bending in min_bendings:
-        nearest, fractions, squared_distances = projection
-        matrix, sums = np.zeros((node_count, node_count)), np.empty((node_count, dimension))
-        for node in range(node_count):
-            matrix[node, node] = _DAMPING
-            for column in range(dimension):
-                sums[node, column] = _DAMPING * nodes[node, column]
-        _add_penalties(nodes, edges, edge_paths, tensions, bending_weights, min_bending, matrix)
-        for fork in excluded_forks:
-            _compute_squared_distances(columns, nodes[fork], to_fork)
-            for point in range(count):
-                if to_fork[point] - squared_distances[point] < squared_exclusion_radius:
-                    squared_distances[point] = np.inf
-        for point in range(count):
-            edge, fraction = nearest[point], fractions[point]
-            if squared_distances[point] < squared_radii[edge]:
-                start, end = edges[edge, 0], edges[edge, 1]
-                matrix[start, start] += (1 - fraction) * (1 - fraction)
-                matrix[start, end] += (1 - fraction) * fraction
-                matrix[end, start] += (1 - fraction) * fraction
-                matrix[end, end] += fraction * fraction
-                for column in range(dimension):
-                    sums[start, column] += (1 - fraction) * columns[column, point]
-                    sums[end, column] += fraction * columns[column, point]
-        _solve_sparse(matrix, sums, nodes)
-        projection = _project_points(columns, nodes, edges)
-    return projection
+    to_start: np.ndarray,
+    to_end: np.ndarray,
+    nearest: np.ndarray,
+    fractions: np.ndarray,
+    squared_distances: np.ndarray,
+) -> None:
+    """Project by the law of cosines, so that consecutive edges share the distances to their common node."""
+    zero, one = np.float32(0), np.float32(1)
+    for edge in range(len(edges)):
+        start, end = edges[edge, 0], edges[edge, 1]
+        for side in range(1 if edge and start == edges[edge - 1, 1] else 0, 2):
+            to_start, to_end = to_end, to_start
+            for point in range(len(to_end)):
+                to_end[point] = zero
+            for column in range(len(columns)):
+                value = nodes[edges[edge, side], column]
+                for point in range(len(to_end)):
+                    offset = columns[column, point] - value
+                    to_end[point] += offset * offset
+        squared_length = np.float32(1e-30)
+        for column in range(len(columns)):
+            offset = nodes[end, column] - nodes[start, column]
+            squared_length += offset * offset
+        index, scale = np.int32(edge), one / (squared_length + squared_length)
+        for point in range(len(to_end)):
+            twice_dot = to_start[point] - to_end[point] + squared_length
+            fraction = zero if twice_dot < zero else twice_dot * scale
+            fraction = one if fraction > one else fraction
+            distance = abs(to_start[point] - fraction * (twice_dot - fraction * squared_length))
+            is_closer = distance < squared_distances[point]
+            nearest[point] = index if is_closer else nearest[point]
+            fractions[point] = fraction if is_closer else fractions[point]
+            squared_distances[point] = distance if is_closer else squared_distances[point]
+
+
+@compile_kernel
+def _add_points(
+    columns: np.ndarray,
+    edges: np.ndarray,
+    nearest: np.ndarray,
+    fractions: np.ndarray,
+    is_used: np.ndarray,
+    matrix: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add the squared distances of the points to the normal equations ``matrix @ nodes = sums``."""
+    for point in range(len(nearest)):
+        if is_used[point]:
+            start, end = edges[nearest[point], 0], edges[nearest[point], 1]
+            start_weight, end_weight = 1.0 - fractions[point], 1.0 * fractions[point]
+            matrix[start, start] += start_weight * start_weight
+            matrix[start, end] += start_weight * end_weight
+            matrix[end, start] += start_weight * end_weight
+            matrix[end, end] += end_weight * end_weight
+            for column in range(len(columns)):
+                sums[start, column] += start_weight * columns[column, point]
+                sums[end, column] += end_weight * columns[column, point]
 
 
 @compile_kernel
@@ -275,6 +229,9 @@ def _add_penalties(
     min_bending: float,
     matrix: np.ndarray,
 ) -> None:
+    """Add the damping, and the quadratic bounds on the length and bending penalties, to ``matrix``."""
+    for node in range(len(nodes)):
+        matrix[node, node] += _DAMPING
     bendings, stencil = np.zeros(len(bending_weights)), (1.0, -2.0, 1.0)
     for edge in range(len(edges)):
         start, end = edges[edge, 0], edges[edge, 1]
@@ -293,26 +250,3 @@ def _add_penalties(
             for row in range(3):
                 for column in range(3):
                     matrix[triple[row], triple[column]] += stiffness * stencil[row] * stencil[column]
-
-
-@compile_kernel
-def _solve_sparse(matrix: np.ndarray, sums: np.ndarray, out: np.ndarray) -> None:
-    """Solve a positive definite system by elimination from the last row up, skipping zeros.
-
-    Forks are numbered before the nodes between them, so this order causes almost no fill-in.
-    """
-    for pivot in range(len(matrix) - 1, 0, -1):
-        for row in range(pivot):
-            if matrix[pivot, row]:
-                factor = matrix[pivot, row] / matrix[pivot, pivot]
-                for column in range(row + 1):
-                    matrix[row, column] -= factor * matrix[pivot, column]
-                for column in range(sums.shape[1]):
-                    sums[row, column] -= factor * sums[pivot, column]
-    for row in range(len(matrix)):
-        for other in range(row):
-            if matrix[row, other]:
-                for column in range(sums.shape[1]):
-                    sums[row, column] -= matrix[row, other] * out[other, column]
-        for column in range(sums.shape[1]):
-            out[row, column] = sums[row, column] / matrix[row, row]

@@ -3,8 +3,6 @@
 A density with convex level sets has no such gap. ``calibration`` converts the contrasts to evidence.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from itertools import combinations, product
 from typing import NamedTuple
 
@@ -26,6 +24,7 @@ _FORK_WINDOWS = np.array(
     ]
 )
 _STAR_WINDOWS = np.array([(5, 2, 0, DEPTH_BINS)])
+_CHORD_SCALES = (1, 0.5)  # A shorter chord stays closer to a path that bends.
 # Points within this many widths of the arms' plane, beyond the median distance, are counted.
 _SLAB_WIDTHS = 2
 # In the pooled test, no score counts for more than the weakest plus this. Otherwise a V would pass.
@@ -40,28 +39,17 @@ class Gap(NamedTuple):
     paths: tuple[int, int]
 
 
-class _WedgeScan(NamedTuple):
-    """The best contrast in a wedge, its counts, and its arguments to ``count_wedge``."""
+class ForkTest(NamedTuple):
+    """The points that are counted, and the evidence that a gap needs. All points are given as columns.
 
-    contrast: float
-    counts: np.ndarray
-    wedge: tuple
-
-
-@dataclass(frozen=True)
-class ForkTest:
-    """The points that are counted, as columns, and the evidence that a gap needs.
-
-    ``get_null_columns`` returns a sample without forks.
-    ``adjacent_columns`` are points of touching clusters, each of which counts ``adjacent_weight`` times.
-    A gap that they fill is an artefact of the cluster's boundary.
+    ``null_columns`` is a sample without forks. ``adjacent_columns`` are points of touching clusters, sampled
+    at the same rate as ``columns``. A gap that they fill is an artefact of the cluster's boundary.
     """
 
     columns: np.ndarray
-    get_null_columns: Callable[[], np.ndarray]
+    null_columns: np.ndarray
+    adjacent_columns: np.ndarray
     min_evidence: float
-    adjacent_columns: np.ndarray | None = field(default=None, kw_only=True)
-    adjacent_weight: float = field(default=1.0, kw_only=True)
 
     def measure_gaps(self, fit: Projection) -> list[Gap]:
         """Test the pairs of neighbouring paths at every fork, and list them from the weakest.
@@ -70,16 +58,19 @@ class ForkTest:
         is tested, a fork needs at least two gaps, and the two halves of a T's bar need none between them.
         """
         skeleton, gaps = fit.skeleton, []
+        midpoints = skeleton.interpolate_paths(
+            np.arange(len(skeleton.paths)), np.full(len(skeleton.paths), 0.5)
+        )
         for fork, indices in skeleton.forks.items():
-            paths = [skeleton.orient_path(index, fork) for index in indices]
-            midpoints = np.vstack([skeleton.interpolate_path(path, np.array([0.5])) for path in paths])
-            directions = _normalize_rows(midpoints - skeleton.nodes[fork])
+            directions = _normalize_rows(midpoints[indices] - skeleton.nodes[fork])
             cosines, components = directions @ directions.T, DisjointSet(range(len(indices)))
             for a, b in sorted(combinations(range(len(indices)), 2), key=lambda pair: -cosines[pair]):
                 if components.merge(a, b):
                     pair = indices[a], indices[b]
-                    contrast = self._scan_gap(fit, fork, *pair, is_obtuse=cosines[a, b] < 0)
-                    gaps.append(Gap(compute_gap_evidence(contrast), fork, pair))
+                    wedges = _create_wedges(fit, fork, pair, is_obtuse=cosines[a, b] < 0)
+                    gaps.append(
+                        Gap(compute_gap_evidence(self._scan_wedges(wedges, _FORK_WINDOWS)), fork, pair)
+                    )
         return sorted(gaps)
 
     def measure_star(self, fit: Projection) -> float:
@@ -91,53 +82,40 @@ class ForkTest:
         arms = fit.skeleton.nodes[[path[-1] for path in fit.skeleton.paths]] - center
         arms = _normalize_rows(arms) * np.linalg.norm(arms, axis=1).mean()
         slab = fit.compute_radius(_SLAB_WIDTHS)
-        wedges = [(center, a, b, slab) for a, b in combinations(arms, 2)]
+        contrasts = [
+            self._scan_wedges([(center, a, b, slab)], _STAR_WINDOWS) for a, b in combinations(arms, 2)
+        ]
+        scores = np.sqrt(2 * np.array(contrasts))
+        return compute_star_evidence(np.minimum(scores, scores.min() + _MAX_SCORE_EXCESS).mean(), len(center))
 
-        def pool_gaps(contrasts: list[float]) -> float:
-            scores = np.sqrt(2 * np.abs(contrasts))
-            return compute_star_evidence(
-                np.minimum(scores, scores.min() + _MAX_SCORE_EXCESS).mean(), len(center)
-            )
-
-        scans = [self._scan_wedge(wedge, _STAR_WINDOWS) for wedge in wedges]
-        return pool_gaps([self._cap_contrast(scan, _STAR_WINDOWS) for scan in scans])
-
-    def _scan_gap(self, fit: Projection, fork: int, a: int, b: int, is_obtuse: bool) -> float:
-        """Try the two arms at equal length, and at half of that in case they bend.
-
-        Between obtuse arms the gap is shallow, so the longer is also tried at up to twice the length.
-        Between acute arms, that would mistake the inside of a bend for a gap.
-        """
-        skeleton, apex = fit.skeleton, fit.skeleton.nodes[fork]
-        lengths = skeleton.path_lengths[[a, b]] + 1e-300
-        fractions = np.minimum(1, np.outer(lengths.min() / lengths, [1, 0.5, 2] if is_obtuse else [1, 0.5]))
-        first = skeleton.interpolate_path(skeleton.orient_path(a, fork), fractions[0]) - apex
-        second = skeleton.interpolate_path(skeleton.orient_path(b, fork), fractions[1]) - apex
-        slab = fit.compute_radius(_SLAB_WIDTHS) * fit.path_scales[[a, b]].max()
-        wedges = [(apex, *arms, slab) for arms in zip(first, second, strict=True)]
-        scans = sorted(
-            (self._scan_wedge(wedge, _FORK_WINDOWS) for wedge in wedges), key=lambda scan: -scan.contrast
-        )
-        best = 0.0
-        for scan in scans:
-            if scan.contrast > best:
-                best = max(best, self._cap_contrast(scan, _FORK_WINDOWS))
+    def _scan_wedges(self, wedges: list[tuple], windows: np.ndarray) -> float:
+        """Return the best contrast in any wedge that neither the null sample nor an adjacent cluster explains."""
+        best, ratio = 0.0, self.null_columns.shape[1] / self.columns.shape[1]
+        for wedge in wedges:
+            counts = count_wedge(self.columns, *wedge)
+            if (contrast := scan_wedge(counts, counts, 0.0, windows)) > best:
+                capped = scan_wedge(counts, count_wedge(self.null_columns, *wedge), ratio, windows)
+                capped -= COPULA_SHIFT * (capped < contrast / 2)
+                if self.adjacent_columns.size:
+                    counts += count_wedge(self.adjacent_columns, *wedge)
+                    capped = min(capped, scan_wedge(counts, counts, 0.0, windows))
+                best = max(best, capped)
         return best
 
-    def _scan_wedge(self, wedge: tuple, windows: np.ndarray) -> _WedgeScan:
-        counts = count_wedge(self.columns, *wedge)
-        return _WedgeScan(scan_wedge(counts, counts, 0.0, windows), counts, wedge)
 
-    def _cap_contrast(self, scan: _WedgeScan, windows: np.ndarray) -> float:
-        """Reduce a contrast to the part that neither the null sample nor an adjacent cluster explains."""
-        null_columns = self.get_null_columns()
-        ratio = null_columns.shape[1] / self.columns.shape[1]
-        capped = scan_wedge(scan.counts, count_wedge(null_columns, *scan.wedge), ratio, windows)
-        capped = capped if capped >= scan.contrast / 2 else max(capped - COPULA_SHIFT, 0)
-        if self.adjacent_columns is None:
-            return capped
-        counts = scan.counts + self.adjacent_weight * count_wedge(self.adjacent_columns, *scan.wedge)
-        return min(capped, scan_wedge(counts, counts, 0.0, windows))
+def _create_wedges(fit: Projection, fork: int, pair: tuple[int, int], is_obtuse: bool) -> list[tuple]:
+    """List arguments of ``count_wedge`` for the chords of two paths, at multiples of the shorter's length.
+
+    Between obtuse paths the gap is shallow, so the longer is also tried at up to twice that length.
+    Between acute paths, that would mistake the inside of a bend for a gap.
+    """
+    skeleton, apex = fit.skeleton, fit.skeleton.nodes[fork]
+    lengths = skeleton.path_lengths[list(pair)] + 1e-300
+    scales = [*_CHORD_SCALES, 2] if is_obtuse else _CHORD_SCALES
+    fractions = np.minimum(1, np.outer(scales, lengths.min() / lengths))
+    fractions = np.where([skeleton.paths[index][0] == fork for index in pair], fractions, 1 - fractions)
+    chords = skeleton.interpolate_paths(np.array(pair * len(scales)), fractions.ravel()) - apex
+    return [(apex, a, b, fit.compute_radius(_SLAB_WIDTHS)) for a, b in chords.reshape(len(scales), 2, -1)]
 
 
 def compute_path_evidence(gaps: list[Gap], path_count: int) -> np.ndarray:

@@ -6,8 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from branchlab._utils.numba import compile_kernel
-
 Path = list[int]
 
 
@@ -25,21 +23,6 @@ class Skeleton:
     def from_line(cls, vertices: np.ndarray) -> "Skeleton":
         """Create a single path through ``vertices``, in order."""
         return cls(vertices, [list(range(len(vertices)))])
-
-    @classmethod
-    def from_edges(cls, nodes: np.ndarray, edges: list[list[int]]) -> "Skeleton":
-        """Create the skeleton of a tree that is given as pairs of node indices."""
-        neighbors: dict[int, list[int]] = {}
-        for start, end in edges:
-            neighbors.setdefault(start, []).append(end)
-            neighbors.setdefault(end, []).append(start)
-        tip = next(node for node, others in neighbors.items() if len(others) == 1)
-        paths = [[tip, *neighbors[tip]]]
-        for path in paths:
-            while len(following := [node for node in neighbors[path[-1]] if node != path[-2]]) == 1:
-                path += following
-            paths += [[path[-1], node] for node in following]
-        return cls(nodes, paths)
 
     @cached_property
     def edges(self) -> np.ndarray:
@@ -84,7 +67,7 @@ class Skeleton:
         return len(self.paths) + 1 - len(self.forks)
 
     def is_inner(self, path_index: int) -> bool:
-        """Tell whether a path runs between two forks."""
+        """Return True if a path runs between two forks."""
         return self.paths[path_index][0] in self.forks and self.paths[path_index][-1] in self.forks
 
     def orient_path(self, path_index: int, start: int) -> Path:
@@ -99,21 +82,32 @@ class Skeleton:
         others = self.nodes[self.edges[self.edge_paths != path_index].ravel()]
         return np.sqrt(np.square(others - self.nodes[node]).sum(axis=1).min())
 
-    def interpolate_path(self, path: Path, fractions: np.ndarray) -> np.ndarray:
-        """Return the points at these fractions of a path's length."""
-        return _interpolate_line(self.nodes[path].astype(np.float64), fractions)
+    def interpolate_paths(self, path_indices: np.ndarray, fractions: np.ndarray) -> np.ndarray:
+        """Return the point at each fraction of the length of the corresponding path, from its first node."""
+        edge_ends, path_ends = self.edge_lengths.cumsum(), self.path_lengths.cumsum()
+        distances = path_ends[path_indices] - (1 - fractions) * self.path_lengths[path_indices]
+        # Rounding must not select an edge of the previous or the next path.
+        edges = np.maximum(edge_ends.searchsorted(distances), self.edge_paths.searchsorted(path_indices))
+        edges = np.minimum(edges, self.edge_paths.searchsorted(path_indices, "right") - 1)
+        remainders = (edge_ends[edges] - distances) / np.maximum(self.edge_lengths[edges], 1e-300)
+        return self.interpolate_edges(edges, 1 - remainders.clip(0, 1))
+
+    def interpolate_edges(self, edges: np.ndarray, fractions: np.ndarray) -> np.ndarray:
+        """Return the point at each fraction of the way along the corresponding edge."""
+        starts, ends = self.nodes[self.edges[edges].T]
+        return starts + fractions[:, None] * (ends - starts)
 
     def resample_nodes(self, spacing: float) -> "Skeleton":
         """Place nodes evenly along each path, about ``spacing`` apart, and drop all other nodes."""
         ends = sorted({node for path in self.paths for node in (path[0], path[-1])})
-        nodes, paths, node_count = [self.nodes[ends]], [], len(ends)
-        for path, length in zip(self.paths, self.path_lengths.tolist(), strict=True):
-            edge_count = max(1, round(length / spacing))
-            nodes.append(self.interpolate_path(path, np.arange(1, edge_count) / edge_count))
-            inner_nodes = range(node_count, node_count + edge_count - 1)
-            paths.append([ends.index(path[0]), *inner_nodes, ends.index(path[-1])])
-            node_count += edge_count - 1
-        return Skeleton(np.concatenate(nodes), paths)
+        paths, path_indices, fractions = [], [], []
+        for index, path in enumerate(self.paths):
+            edge_count, first = max(1, round(self.path_lengths[index] / spacing)), len(ends) + len(fractions)
+            paths.append([ends.index(path[0]), *range(first, first + edge_count - 1), ends.index(path[-1])])
+            path_indices += [index] * (edge_count - 1)
+            fractions += [step / edge_count for step in range(1, edge_count)]
+        inner_nodes = self.interpolate_paths(np.array(path_indices, np.int64), np.array(fractions))
+        return Skeleton(np.concatenate([self.nodes[ends], inner_nodes]), paths)
 
     def join_paths(self) -> "Skeleton":
         """Concatenate any two paths that meet where no third does."""
@@ -134,38 +128,13 @@ class Skeleton:
         paths = [[len(self.nodes) if node in ends else node for node in path] for path in others]
         return Skeleton(np.vstack([self.nodes, fork]), paths)
 
-    def split_edge(self, edge: int, fraction: float) -> tuple[np.ndarray, int, list[Path]]:
-        """Cut a path at this fraction of the way along ``edge``.
-
-        Returns the nodes, the node at the cut, and the path's parts: one if the cut is at its end, else two.
-        """
-        path, (start, end) = self.paths[self.edge_paths[edge]], self.edges[edge].tolist()
-        nodes = np.vstack([self.nodes, (1 - fraction) * self.nodes[start] + fraction * self.nodes[end]])
-        cut = start if fraction == 0 else end if fraction == 1 else len(self.nodes)
-        if cut not in path:
-            path = [*path[: path.index(end)], cut, *path[path.index(end) :]]
-        halves = path[: path.index(cut) + 1], path[path.index(cut) :]
-        return nodes, cut, [half for half in halves if len(half) > 1]
-
-    def add_arm(self, edge: int, fraction: float, tip: np.ndarray) -> "Skeleton":
+    def add_branch(self, edge: int, fraction: float, tip: np.ndarray) -> "Skeleton":
         """Add a straight path to ``tip`` from this fraction of the way along ``edge``."""
-        nodes, fork, halves = self.split_edge(edge, fraction)
-        others = [path for index, path in enumerate(self.paths) if index != self.edge_paths[edge]]
-        return Skeleton(np.vstack([nodes, tip]), [*others, *halves, [fork, len(nodes)]]).join_paths()
-
-
-@compile_kernel
-def _interpolate_line(vertices: np.ndarray, fractions: np.ndarray) -> np.ndarray:
-    distances, points = np.zeros(len(vertices)), np.zeros((len(fractions), vertices.shape[1]))
-    for end in range(1, len(vertices)):
-        for column in range(vertices.shape[1]):
-            distances[end] += (vertices[end, column] - vertices[end - 1, column]) ** 2
-        distances[end] = distances[end - 1] + distances[end] ** 0.5
-    for index in range(len(fractions)):
-        target, end = fractions[index] * distances[-1], 1
-        while end < len(vertices) - 1 and distances[end] < target:
-            end += 1
-        weight = (target - distances[end - 1]) / max(distances[end] - distances[end - 1], 1e-300)
-        for column in range(vertices.shape[1]):
-            points[index, column] = (1 - weight) * vertices[end - 1, column] + weight * vertices[end, column]
-    return points
+        path, (start, end) = self.paths[self.edge_paths[edge]], self.edges[edge].tolist()
+        nodes = np.vstack([self.nodes, tip, (1 - fraction) * self.nodes[start] + fraction * self.nodes[end]])
+        fork = start if fraction == 0 else end if fraction == 1 else len(nodes) - 1
+        if fork not in path:
+            path = [*path[: path.index(end)], fork, *path[path.index(end) :]]
+        parts = [part for part in (path[: path.index(fork) + 1], path[path.index(fork) :]) if len(part) > 1]
+        others = [other for index, other in enumerate(self.paths) if index != self.edge_paths[edge]]
+        return Skeleton(nodes, [*others, *parts, [fork, len(self.nodes)]]).join_paths()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
+from scipy.sparse.csgraph import dijkstra
 
 from branchlab._utils.numba import compile_kernel
 from branchlab.finder.graph import TOUCHING_HEIGHT_RATIO, NeighborGraph
@@ -12,7 +12,7 @@ from branchlab.hierarchy.neighbors import find_neighbors
 
 _MAX_LOOP_COUNT = 8
 _CANDIDATE_COUNT = 16  # The widest cycles, which are checked for a hole.
-_MAX_EDGE_RATIO = 1.6  # An edge is kept if it is within this multiple of the core radius at both of its ends.
+_MAX_EDGE_RATIO = 2.0  # A short edge is within this multiple of the core radius at both of its ends.
 _MIN_HOLE_RATIO = 2.0  # A hole's radius over the median core radius around it.
 
 
@@ -25,16 +25,14 @@ class Geodesics(NamedTuple):
 
 
 def compute_geodesics(graph: NeighborGraph) -> Geodesics:
-    """Measure distances from the middle of the longest path, through mutual neighbours.
+    """Measure distances from the middle of the longest path.
 
     A cut is listed only if its two sides touch. Otherwise the cycle was an arm that passes near another.
     """
     edges, cuts = _select_edges(graph), []
     for loop_count in range(_MAX_LOOP_COUNT + 1):
         matrix = _build_matrix(graph, edges, graph.lengths)
-        from_first, from_second = _measure_from_ends(graph, matrix)
-        center = np.argmin(from_first**2 + from_second**2)
-        depths, parents = dijkstra(matrix, indices=center, return_predecessors=True)
+        depths, parents = dijkstra(matrix, indices=_find_center(graph, matrix), return_predecessors=True)
         cycle = _find_loop(graph, edges, depths, parents) if loop_count < _MAX_LOOP_COUNT else []
         if not cycle:
             break
@@ -48,37 +46,25 @@ def compute_geodesics(graph: NeighborGraph) -> Geodesics:
     return Geodesics(np.column_stack([graph.sources[edges], graph.targets[edges]]), depths, cuts)
 
 
-def order_along_diameter(graph: NeighborGraph) -> np.ndarray:
-    """Sort the points from one end of the graph's longest geodesic to the other."""
-    matrix = _build_matrix(graph, np.arange(len(graph.sources)), graph.lengths)
-    return np.argsort(np.subtract(*_measure_from_ends(graph, matrix)), kind="stable")
-
-
-def find_spanning_edges(graph: NeighborGraph, weights: np.ndarray) -> np.ndarray:
-    """Mark the edges of a minimum spanning tree, in both directions."""
-    tree = minimum_spanning_tree(_build_matrix(graph, np.flatnonzero(graph.sources < graph.targets), weights))
-    return (tree + tree.T)[graph.sources, graph.targets] > 0
-
-
-def _measure_from_ends(graph: NeighborGraph, matrix: csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distances from each of two points that are about the farthest apart."""
-    from_first = dijkstra(matrix, indices=dijkstra(matrix, indices=graph.core_radii.argmin()).argmax())
-    return from_first, dijkstra(matrix, indices=from_first.argmax())
-
-
 def _select_edges(graph: NeighborGraph) -> np.ndarray:
-    """List the edges between mutual neighbours, and those of a spanning tree, in both directions."""
-    sources, targets = graph.sources, graph.targets
-    is_kept = graph.lengths <= _MAX_EDGE_RATIO * np.minimum(
-        graph.core_radii[sources], graph.core_radii[targets]
-    )
-    return np.flatnonzero(is_kept | find_spanning_edges(graph, graph.lengths))
+    """List the short edges, and the long edges that connect them. Others may join two turns of a spiral."""
+    sources, targets, radii = graph.sources, graph.targets, graph.core_radii
+    is_short = graph.lengths <= _MAX_EDGE_RATIO * np.minimum(radii[sources], radii[targets])
+    matrix = _build_matrix(graph, np.arange(len(sources)), np.where(is_short, 0, graph.lengths))
+    parents = dijkstra(matrix, indices=radii.argmin(), return_predecessors=True)[1]
+    return np.flatnonzero(is_short | (parents[sources] == targets) | (parents[targets] == sources))
 
 
-def _build_matrix(graph: NeighborGraph, edges: np.ndarray, weights: np.ndarray) -> csr_array:
-    count = len(graph.points)
+def _find_center(graph: NeighborGraph, matrix: csr_array) -> int:
+    """Return the point halfway between two points that are about the farthest apart."""
+    from_first = dijkstra(matrix, indices=dijkstra(matrix, indices=graph.core_radii.argmin()).argmax())
+    return int(np.argmin(from_first**2 + dijkstra(matrix, indices=from_first.argmax()) ** 2))
+
+
+def _build_matrix(graph: NeighborGraph, edges: np.ndarray, lengths: np.ndarray) -> csr_array:
+    count, weights = len(graph.points), lengths[edges] + 1e-30  # SciPy drops an edge of weight 0.
     offsets = np.searchsorted(graph.sources[edges], np.arange(count + 1)).astype(np.int32)
-    return csr_array((weights[edges] + 1e-30, graph.targets[edges].astype(np.int32), offsets), (count, count))
+    return csr_array((weights, graph.targets[edges].astype(np.int32), offsets), (count, count))
 
 
 def _find_loop(graph: NeighborGraph, edges: np.ndarray, depths: np.ndarray, parents: np.ndarray) -> list[int]:
@@ -87,8 +73,10 @@ def _find_loop(graph: NeighborGraph, edges: np.ndarray, depths: np.ndarray, pare
     edges = edges[(sources < targets) & (parents[sources] != targets) & (parents[targets] != sources)]
     if not len(edges):
         return []
-    widths, pairs = _measure_cycles(graph.points, graph.sources[edges], graph.targets[edges], depths, parents)
-    widest = np.argsort(-widths, kind="stable")[:_CANDIDATE_COUNT]
+    widths, pairs = np.zeros(len(edges)), np.column_stack([graph.sources[edges], graph.targets[edges]])
+    _find_widest_pairs(graph.points, depths, parents, pairs, widths)
+    widest = np.flatnonzero(widths >= np.sort(widths)[-_CANDIDATE_COUNT:][0])
+    widest = widest[np.argsort(-widths[widest], kind="stable")[:_CANDIDATE_COUNT]]
     hole_radii = find_neighbors(graph.points[pairs[widest]].mean(axis=1), graph.points, 1).distances[:, 0]
     first, second = ([end] for end in graph.get_ends(edges[widest[hole_radii.argmax()]]).tolist())
     while first[-1] != second[-1]:
@@ -110,21 +98,20 @@ def _find_min_cut(graph: NeighborGraph, edges: np.ndarray, matrix: csr_array, cy
 
 
 @compile_kernel
-def _measure_cycles(
-    points: np.ndarray, sources: np.ndarray, targets: np.ndarray, depths: np.ndarray, parents: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Follow both ends of each edge to their common ancestor. Return the widest pair and its squared distance."""
-    widths, pairs = np.zeros(len(sources)), np.zeros((len(sources), 2), np.int64)
-    for edge in range(len(sources)):
-        first, second = sources[edge], targets[edge]
+def _find_widest_pairs(
+    points: np.ndarray, depths: np.ndarray, parents: np.ndarray, pairs: np.ndarray, widths: np.ndarray
+) -> None:
+    """Follow each pair to its common ancestor. Store the widest pair on the way, and its squared distance."""
+    for edge in range(len(pairs)):
+        first, second = pairs[edge, 0], pairs[edge, 1]
         while first != second:
             width = 0.0
             for column in range(points.shape[1]):
-                width += (points[first, column] - points[second, column]) ** 2
+                offset = points[first, column] - points[second, column]
+                width += offset * offset
             if width > widths[edge]:
                 widths[edge], pairs[edge, 0], pairs[edge, 1] = width, first, second
             if depths[first] >= depths[second] and parents[first] >= 0:
                 first = parents[first]
             else:
                 second = parents[second]
-    return widths, pairs
