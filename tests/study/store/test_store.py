@@ -1,5 +1,6 @@
 """The store's files and format versions."""
 
+import errno
 import json
 import shutil
 from pathlib import Path
@@ -63,3 +64,13 @@ def test_unwritable_directory_is_reported(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(bl.errors.OutputError, match="Cannot write to the directory"):
         bl.Study().run(tmp_path / "file" / "below")
+
+
+def test_full_disk_during_a_run_says_that_completed_tasks_are_kept(tmp_path, monkeypatch):
+    def fail_to_write(path, content):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", fail_to_write)
+    with pytest.raises(bl.errors.OutputError, match=r"No space left on device\. Completed tasks are kept"):
+        bl.Study(lengths=5, noise_ratios=0.2, repeats=1, algorithms=["Ward"]).run(tmp_path, n_jobs=1)
+    assert list(tmp_path.rglob("*.partial")) == []
