@@ -100,7 +100,8 @@ class Skeleton:
     def resample_nodes(self, spacing: float) -> "Skeleton":
         """Place nodes evenly along each path, about ``spacing`` apart, and drop all other nodes."""
         ends = sorted({node for path in self.paths for node in (path[0], path[-1])})
-        paths, path_indices, fractions = [], [], []
+        paths, path_indices = [], []
+        fractions: list[float] = []
         for index, path in enumerate(self.paths):
             edge_count, first = max(1, round(self.path_lengths[index] / spacing)), len(ends) + len(fractions)
             paths.append([ends.index(path[0]), *range(first, first + edge_count - 1), ends.index(path[-1])])
