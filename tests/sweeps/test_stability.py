@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator
 from sklearn.cluster import DBSCAN, AgglomerativeClustering
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
@@ -40,10 +41,25 @@ def test_mean_jaccard_equals_set_definition(labels, chunk_size):
     np.testing.assert_allclose(actual, list(map(compute_reference_jaccard, *labels)))
 
 
+def record_subsamples(**options):
+    """Return the row indices of the subsamples of ``X`` that a sweep passes to an estimator."""
+    subsamples = []
+
+    class Recorder(BaseEstimator):
+        def fit_predict(self, points):
+            subsamples.append(cdist(points, X).argmin(axis=1))
+            return np.zeros(len(points), int)
+
+    bl.sweep(Recorder(), {}, X, **options)
+    return [rows for rows in subsamples if len(rows) < len(X)]
+
+
 def test_scores_equal_those_of_library_fits():
-    result = bl.sweep(hdbscan.HDBSCAN(), {"min_cluster_size": [3]}, X, n_resamples=3, random_state=5)
-    model, rng = hdbscan.HDBSCAN(min_cluster_size=3), np.random.default_rng(5)
-    labels, subsamples = model.fit_predict(X), [rng.permutation(200)[:160] for _ in range(3)]
+    options = {"n_resamples": 3, "random_state": 0}
+    result = bl.sweep(hdbscan.HDBSCAN(), {"min_cluster_size": [3]}, X, **options)
+    model, subsamples = hdbscan.HDBSCAN(min_cluster_size=3), record_subsamples(**options)
+    assert [len(set(rows)) for rows in set(map(frozenset, subsamples))] == [160] * 3
+    labels = model.fit_predict(X)
     stability = np.mean(
         [compute_reference_jaccard(labels[rows], model.fit_predict(X[rows])) for rows in subsamples]
     )
