@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, diags_array, triu
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
 
-from branchlab.trajectory.graph import Graph, build_graph, get_neighbor_count
+from branchlab.trajectory.graph import Graph
 from branchlab.trajectory.ordering import Ordering
 
 _LEVEL_COUNT = 5  # Equal intervals of pseudotime. A loop shows if its two sides are apart throughout one.
@@ -20,13 +20,13 @@ def has_loop(ordering: Ordering) -> bool:
     The nodes of that graph are the connected parts of each interval of time. Two are adjacent if at least a
     neighbourhood's number of edges joins them.
     """
-    edges, times = ordering.denoised_weights.tocoo(), ordering.times
-    levels = np.minimum(times * _LEVEL_COUNT // (times.max() or 1), _LEVEL_COUNT - 1)
+    edges, times = ordering.graph.weights.tocoo(), ordering.times
+    levels = np.searchsorted(np.sort(times), times) * _LEVEL_COUNT // len(times)
     is_level = levels[edges.row] == levels[edges.col]
     matrix = csr_array((edges.data[is_level], (edges.row[is_level], edges.col[is_level])), edges.shape)
     count, parts = connected_components(matrix, directed=False)
-    min_size = get_neighbor_count(len(times))
-    is_large = np.bincount(parts) >= min_size
+    min_size = ordering.graph.neighbor_count
+    is_large = np.bincount(parts) >= max(min_size, len(times) / _LEVEL_COUNT / 4)
     counts = csr_array((np.ones(edges.nnz), (parts[edges.row], parts[edges.col])), (count, count))
     reeb_graph = triu(counts[is_large][:, is_large] >= min_size, 1)
     return bool(reeb_graph.nnz > is_large.sum() - connected_components(reeb_graph, directed=False)[0])
@@ -53,11 +53,6 @@ def compute_phases(points: np.ndarray, graph: Graph, starts: np.ndarray) -> np.n
     phases *= np.exp(-1j * np.angle(phases[starts].mean()))
     # The data give no direction. This one does not depend on the arbitrary signs of the axes.
     return phases if phases.imag.mean() >= 0 else phases.conj()
-
-
-def refit_phases(sample: np.ndarray, starts: np.ndarray, rows: np.ndarray, nearest: np.ndarray) -> np.ndarray:
-    """Build the graph of a sample, and return its phases at all points."""
-    return compute_phases(sample, build_graph(sample, starts, np.arange(len(sample)))[0], starts)[nearest]
 
 
 def compute_phase_errors(phases: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -6,12 +6,18 @@ import pandas as pd
 
 from branchlab._utils.formatting import format_count
 
-_MIN_POPULATION_FRACTION = 0.1  # Of the rows, for a rejected tip to be reported.
+# A rejected tip is reported from this fraction of the rows times its fraction of the longest lineage's length.
+_MIN_POPULATION_WEIGHT = 0.05
 _MIN_POPULATION_SUPPORT = 0.3  # A tip that fewer refits find is a chance split of a population on a lineage.
 
 
 def list_warnings(
-    candidates: pd.DataFrame, row_count: int, missing_count: int, has_direction: bool, is_root_outlier: bool
+    candidates: pd.DataFrame,
+    max_length: float,
+    row_count: int,
+    missing_count: int,
+    has_direction: bool,
+    is_root_outlier: bool,
 ) -> Iterator[str]:
     """Yield a sentence for each problem. ``missing_count`` rows have no pseudotime."""
     if is_root_outlier:
@@ -30,7 +36,7 @@ def list_warnings(
             "little more than the distance from the root, so no lineage has support."
         )
         return
-    is_large = candidates["size"] >= _MIN_POPULATION_FRACTION * row_count
+    is_large = candidates["size"] * candidates["length"] > _MIN_POPULATION_WEIGHT * row_count * max_length
     for candidate in candidates[is_large & ~(candidates["support"] < _MIN_POPULATION_SUPPORT)].itertuples():
         yield (
             f"About {format_count(candidate.size, 'row')} ({candidate.size / row_count:.0%}) lie on no lineage: they "

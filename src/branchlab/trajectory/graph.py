@@ -7,27 +7,49 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from branchlab._utils.numba import compile_kernel
-from branchlab.hierarchy.neighbors import Neighbors, build_reachability_tree, find_neighbors
+from branchlab.hierarchy.neighbors import build_reachability_tree, find_neighbors
 
 # A point has about the square root of half the point count as neighbours, within these limits.
 _MIN_NEIGHBOR_COUNT, _MAX_NEIGHBOR_COUNT = 8, 30
-# Components are joined across a gap of up to this many neighbourhood radii. Stages of one time course reach 1.4.
-_MAX_GAP_RATIO = 1.5
+# Two components are joined if their gap is within these multiples of their larger RMS radius, and of the larger
+# neighbourhood radius at the gap. The stages of public time courses reach 1.4 and 2.2.
+_MAX_GAP_SPREADS, _MAX_GAP_RADII = 1.5, 3
 _SOLVER_TOLERANCE = 1e-24  # Of the squared residual. A solution may span ten orders of magnitude.
-RP, JP, MUT, KF = 0.5, 1, 1, 0.5
+_STOP_PROBABILITY = 0.003  # Per step of a random walk, which then crosses a graph of a few thousand points.
 
 
 class Graph(NamedTuple):
-    """A symmetric matrix of edge weights, its row sums, and each point's distance to its last neighbour."""
+    """A symmetric matrix of edge weights and its row sums, with each point's neighbourhood and its radius.
+
+    A row of ``neighbors`` starts with the point itself.
+    """
 
     weights: csr_array
     degrees: np.ndarray
     radii: np.ndarray
+    neighbors: np.ndarray
+
+    @property
+    def neighbor_count(self) -> int:
+        return self.neighbors.shape[1] - 1
 
     @property
     def sources(self) -> np.ndarray:
         """The row of each stored weight."""
         return np.repeat(np.arange(len(self.degrees)), np.diff(self.weights.indptr))
+
+    def scale_weights(self, factors: np.ndarray) -> "Graph":
+        """Multiply each stored weight by its factor, which must be the same in both directions of an edge."""
+        weights = replace_weights(self.weights, self.weights.data * factors)
+        return self._replace(weights=weights, degrees=weights.sum(axis=1))
+
+    def select_points(self, is_selected: np.ndarray) -> "Graph":
+        """Keep the selected points, which must be whole components."""
+        weights, neighbors = (
+            self.weights[is_selected][:, is_selected],
+            (is_selected.cumsum() - 1)[self.neighbors[is_selected]],
+        )
+        return Graph(weights, self.degrees[is_selected], self.radii[is_selected], neighbors)
 
     def smooth_values(self, values: np.ndarray) -> np.ndarray:
         """Return the weighted mean of ``values`` over each point's neighbours."""
@@ -38,26 +60,33 @@ class Graph(NamedTuple):
         inner_weights = self.weights @ np.bincount(rows, minlength=len(self.degrees)).astype(float)
         return 1 - inner_weights[rows].sum() / self.degrees[rows].sum()
 
-    def compute_log_resolvent(self, rows: np.ndarray, stop_probability: float) -> np.ndarray:
+    def compute_log_resolvent(self, rows: np.ndarray) -> np.ndarray:
         """Return the log of the expected visits per unit degree of a random walk that starts beside ``rows``.
 
-        The walk stops at each step with about ``stop_probability``. The result falls with the distance from
+        The walk stops at each step with a small probability. The result falls with the distance from
         ``rows`` like a geodesic, but sums over all paths, so one spurious edge hardly changes it.
         """
         source = self.weights @ (np.bincount(rows, minlength=len(self.degrees)) / self.degrees / len(rows))
-        visits = solve_laplacian(self.weights, (1 + stop_probability) * self.degrees, source)
+        visits = solve_laplacian(self.weights, (1 + _STOP_PROBABILITY) * self.degrees, source)
         return np.log(np.maximum(visits, np.finfo(float).tiny))
 
 
-def get_neighbor_count(point_count: int) -> int:
-    """Return the number of neighbours of a point in a graph of ``point_count`` points."""
-    count = np.clip(np.sqrt(point_count * KF), _MIN_NEIGHBOR_COUNT, _MAX_NEIGHBOR_COUNT)
-    return min(int(count), point_count - 1)
+def get_neighbor_count(point_count: int, factor: float = 1.0) -> int:
+    """Return ``factor`` times the default number of neighbours in a graph of ``point_count`` points."""
+    count = factor * min(np.sqrt(point_count / 2), _MAX_NEIGHBOR_COUNT)
+    return min(max(int(count), _MIN_NEIGHBOR_COUNT), point_count - 1)
 
 
-def query_neighbors(points: np.ndarray) -> Neighbors:
-    """Return the neighbours of each point, with the point itself in the first column."""
-    return find_neighbors(points, points, get_neighbor_count(len(points)) + 1)
+def replace_weights(matrix: csr_array, values: np.ndarray) -> csr_array:
+    """Return a matrix with the edges of ``matrix`` and these stored values."""
+    return csr_array((values, matrix.indices.copy(), matrix.indptr), matrix.shape)
+
+
+def compute_edge_lengths(points: np.ndarray, matrix: csr_array) -> np.ndarray:
+    """Return the Euclidean length of each stored edge."""
+    steps = np.repeat(points, np.diff(matrix.indptr), axis=0)
+    steps -= points.take(matrix.indices, axis=0)
+    return np.sqrt(np.einsum("ij,ij->i", steps, steps), dtype=np.float64)
 
 
 def symmetrize_edges(indices: np.ndarray, weights: np.ndarray) -> csr_array:
@@ -68,31 +97,39 @@ def symmetrize_edges(indices: np.ndarray, weights: np.ndarray) -> csr_array:
 
 
 def build_graph(
-    points: np.ndarray, starts: np.ndarray, required_rows: np.ndarray
+    points: np.ndarray, starts: np.ndarray, required_rows: np.ndarray, neighbor_factor: float = 1.0
 ) -> tuple[Graph, np.ndarray]:
     """Join two or more points to their neighbours. Also return which points are connected to ``starts``.
 
-    An edge is weighted by the Jaccard index of the two neighbourhoods, which is low for a shortcut. Components
-    are joined across narrow gaps, and across the gaps between ``starts`` and ``required_rows``.
+    An edge's weight falls with the neighbour's rank, and rises with the Jaccard index of the two neighbourhoods.
+    Components are joined across narrow gaps, and across the gaps between ``starts`` and ``required_rows``.
     """
-    indices, distances = query_neighbors(points)
-    overlaps = _compute_overlaps(indices)[:, 1:] ** JP * np.arange(2.0, indices.shape[1] + 1) ** -RP
+    neighbor_count = get_neighbor_count(len(points), neighbor_factor)
+    indices, distances = find_neighbors(points, points, neighbor_count + 1)
+    overlaps = np.sqrt(_compute_overlaps(indices)[:, 1:] / np.arange(2, neighbor_count + 2))
     weights, radii = symmetrize_edges(indices[:, 1:], overlaps), distances[:, -1]
     component_count, components = connected_components(weights, connection="strong")
     is_connected = np.ones(len(points), bool)
     if component_count > 1:
         bridges = build_reachability_tree(points, np.zeros(len(points)))
         bridges = bridges[components[bridges[:, 0]] != components[bridges[:, 1]]]
-        ratios = np.linalg.norm(np.subtract(*points[bridges.T]), axis=1) / radii[bridges].max(axis=1)
+        spreads = np.array(
+            [points[components == index].var(axis=0).sum() for index in range(component_count)]
+        )
+        limits = np.minimum(
+            _MAX_GAP_SPREADS * np.sqrt(spreads)[components[bridges]].max(axis=1),
+            _MAX_GAP_RADII * radii[bridges].max(axis=1),
+        )
+        ratios = np.linalg.norm(np.subtract(*points[bridges.T]), axis=1) / limits
         is_kept = np.ones(len(bridges), bool)
-        for index in np.argsort(-ratios)[: np.count_nonzero(ratios > _MAX_GAP_RATIO)]:
+        for index in np.argsort(-ratios)[: np.count_nonzero(ratios > 1)]:
             is_kept[index] = False
             is_kept[index] = not _find_connected(components, bridges[is_kept], starts)[required_rows].all()
         is_connected = _find_connected(components, bridges[is_kept], starts)
         sources, targets = bridges[is_kept].astype(np.int32).T
         added = csr_array((np.full(len(sources), overlaps.max()), (sources, targets)), weights.shape)
         weights = weights + added + added.T
-    return Graph(weights, weights.sum(axis=1), radii), is_connected
+    return Graph(weights, weights.sum(axis=1), radii, indices), is_connected
 
 
 def solve_laplacian(weights: csr_array, diagonal: np.ndarray, source: np.ndarray) -> np.ndarray:

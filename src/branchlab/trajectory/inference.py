@@ -19,8 +19,9 @@ from branchlab.trajectory import tables
 from branchlab.trajectory.arguments import check_labels, check_selection, check_tips
 from branchlab.trajectory.diagnostics import list_warnings
 from branchlab.trajectory.fitting import Fit, fit_cycle, fit_tree
-from branchlab.trajectory.graph import Graph, build_graph
+from branchlab.trajectory.graph import build_graph
 from branchlab.trajectory.landmarks import MAX_LANDMARK_COUNT, Landmarks, select_landmarks
+from branchlab.trajectory.refits import Refitter
 from branchlab.trajectory.result import Grouping, RowLocations, Trajectory
 from branchlab.trajectory.tree import Segment, assign_segments
 
@@ -107,13 +108,13 @@ def order_rows(
         raise ParameterError("A cycle has no ends, so `cyclic` cannot be combined with `tips`.")
     with limit_native_threads():
         rows, selections = select_landmarks(points, start_rows, list(tip_rows.values()), rng)
+        rows = np.resize(rows, max(len(rows), 2))  # A graph needs an edge.
         fit, landmarks, rotation = _fit_landmarks(points[rows], selections, cyclic, refit_count, rng)
         values = landmarks.interpolate_values(points)
     root_index = int(start_rows[np.nan_to_num(values[start_rows, 0], nan=np.inf).argmin()])
     is_root_outlier = bool(np.isnan(values[root_index, 0]))
     if is_root_outlier:
-        values[root_index] = landmarks.values[selections[0][0]]
-    values[root_index, 0] = 0
+        values[root_index] = landmarks.values[np.nanargmin(landmarks.values[:, 0])]
     locator = _Locator(landmarks, fit.segments, embedding.scale, cyclic, embedding.embed_rows)
     locations = locator.describe_values(values)
     end_rows = [rows[np.isfinite(landmarks.values[:, 0])][tip.end_rows] for tip in fit.tips]
@@ -132,7 +133,16 @@ def order_rows(
     )
     candidates = tip_table[count:].sort_values("support", ascending=False, kind="stable", ignore_index=True)
     missing_count = int(np.isnan(locations.pseudotime).sum())
-    messages = tuple(list_warnings(candidates, row_count, missing_count, fit.has_direction, is_root_outlier))
+    messages = tuple(
+        list_warnings(
+            candidates,
+            tip_table["length"].max(),
+            row_count,
+            missing_count,
+            fit.has_direction,
+            is_root_outlier,
+        )
+    )
     for message in messages:
         warnings.warn(message, TrajectoryWarning, stacklevel=3)
     return Trajectory(
@@ -154,21 +164,16 @@ def _fit_landmarks(
     points: np.ndarray, selections: list[np.ndarray], cyclic: bool, refit_count: int, rng: np.random.Generator
 ) -> tuple[Fit, Landmarks, LinearTransform]:
     """Fit the connected landmarks in their principal components. ``selections`` are the starts and the tips."""
-    if len(points) < (min_size := _MIN_CYCLE_SIZE if cyclic else 2):
-        raise InputError(
-            f"X has too few distinct rows for a trajectory: got {len(points)}, and {min_size} are needed."
-        )
+    if cyclic and len(points) < _MIN_CYCLE_SIZE:
+        raise InputError(f"A cycle needs {_MIN_CYCLE_SIZE} distinct rows, but X has fewer.")
     rotation = fit_subspace(points).transform
     components = rotation.transform(points)
     graph, is_connected = build_graph(components, selections[0], np.concatenate(selections))
-    subgraph = Graph(
-        graph.weights[is_connected][:, is_connected], graph.degrees[is_connected], graph.radii[is_connected]
-    )
     starts, *tips = ((is_connected.cumsum() - 1)[selection] for selection in selections)
-    if cyclic:
-        fit = fit_cycle(components[is_connected], subgraph, starts, refit_count, rng)
-    else:
-        fit = fit_tree(components[is_connected], subgraph, starts, tips, refit_count, rng)
+    refitter = Refitter(
+        components[is_connected], graph.select_points(is_connected), starts, rng.spawn(refit_count)
+    )
+    fit = fit_cycle(refitter) if cyclic else fit_tree(refitter, tips)
     angles = 2 * np.pi * fit.times / (fit.segments[0].end or 1)
     values = np.full((len(points), 4 + fit.fates.shape[1]), np.nan)
     values[is_connected] = np.column_stack(

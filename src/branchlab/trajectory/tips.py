@@ -3,22 +3,20 @@
 This is FLASC's branch hierarchy, with the pseudotime in place of the distance from the centroid.
 """
 
-from itertools import product
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from branchlab._utils.numba import compile_kernel
-from branchlab.trajectory.graph import get_neighbor_count
 from branchlab.trajectory.ordering import Ordering
 
 # Two regions merge once the edges between them exceed this fraction of the edges from either to earlier points.
 _MERGE_RATIO = 0.1
 _MAX_CONDUCTANCE = 0.2  # Of a tip's region. A chance bulge of noise has more.
-_MIN_CLEARANCE = 0.7  # From a tip to the other side of its fork, in neighbourhood radii.
-# Two tips that are nearer than this fraction of their distance from their fork run side by side, as batches do.
-_MIN_DIVERGENCE = 0.2
-SZ, MINP, MINCL, LONE = 0.5, 0.0, 0.06, 2
+_MIN_CLEARANCE = 0.06  # From a tip to the points outside its region, as a fraction of the longest pseudotime.
+# Tips that are nearer than this fraction of their pseudotime, and than their own length, run side by side.
+_MAX_BATCH_OFFSET = 0.2
 
 
 class Tip(NamedTuple):
@@ -31,7 +29,7 @@ class Tip(NamedTuple):
 def find_tips(ordering: Ordering) -> list[Tip]:
     """Return the leaves of the merge tree, without the merges at which either side is too slight for a tip."""
     weights, times = ordering.denoised_weights, ordering.times
-    order, neighbor_count = np.argsort(-times, kind="stable"), get_neighbor_count(len(times))
+    order, neighbor_count = np.argsort(-times, kind="stable"), ordering.graph.neighbor_count
     ranks = np.argsort(order)
     targets = ranks[weights.indices]
     peak_count = np.count_nonzero(np.minimum.reduceat(targets, weights.indptr[:-1]) >= ranks)
@@ -39,44 +37,43 @@ def find_tips(ordering: Ordering) -> list[Tip]:
         weights.indptr.astype(np.int64), targets, weights.data, order, peak_count
     )
 
-    def is_tip(rows: np.ndarray, other_rows: np.ndarray) -> bool:
-        if len(rows) < SZ * neighbor_count or ordering.graph.compute_conductance(rows) > _MAX_CONDUCTANCE:
+    def is_tip(rows: np.ndarray) -> bool:
+        if 2 * len(rows) < neighbor_count or ordering.graph.compute_conductance(rows) > _MAX_CONDUCTANCE:
             return False
-        end = create_tip(rows, len(times)).end_rows
-        offsets = ordering.denoised[other_rows] - ordering.denoised[end].mean(axis=0)
-        clearance = np.sort(np.linalg.norm(offsets, axis=1))[len(offsets) // 20]
-        if times[end].mean() - times[rows[-1]] < MINP * times.max() or clearance < MINCL * times.max():
-            return False
-        return clearance >= _MIN_CLEARANCE * np.median(ordering.graph.radii[rows])
+        offsets = ordering.denoised - ordering.denoised[create_tip(rows, neighbor_count).end_rows].mean(
+            axis=0
+        )
+        distances = np.sqrt(np.delete(np.einsum("ij,ij->i", offsets, offsets), rows))
+        return np.count_nonzero(distances < _MIN_CLEARANCE * times.max()) <= neighbor_count
 
     subtrees: list[list[Tip]] = [[] for _ in range(peak_count)]
     for first, second, rank in merges[1:].tolist():
         sides = [order[np.flatnonzero(regions[: rank + 1] == region)] for region in (first, second)]
         regions[regions == second] = first
         a, b = subtrees[first], subtrees[second]
-        if (a or is_tip(*sides)) and (b or is_tip(*sides[::-1])):
-            a, b = (tips or [create_tip(rows, len(times))] for tips, rows in zip((a, b), sides, strict=True))
-            subtrees[first] = _join_subtrees(a, b, ordering, times[order[rank]])
-        else:
-            subtrees[first] = a or b
-    return subtrees[0] or [create_tip(order[: max(1, len(order) // LONE)], len(times))]
+        is_fork = (a or is_tip(sides[0])) and (b or is_tip(sides[1]))
+        if is_fork:
+            a, b = a or [create_tip(sides[0], neighbor_count)], b or [create_tip(sides[1], neighbor_count)]
+        subtrees[first] = a + b
+    return _unite_parallel_tips(subtrees[0], ordering) or [
+        create_tip(order[: max(1, len(order) // 2)], neighbor_count)
+    ]
 
 
-def create_tip(rows: np.ndarray, point_count: int) -> Tip:
+def create_tip(rows: np.ndarray, neighbor_count: int) -> Tip:
     """Take as the end of ``rows``, which are sorted from late to early, a third or at most one neighbourhood."""
-    return Tip(rows, rows[: min(get_neighbor_count(point_count), -(-len(rows) // 3))])
+    return Tip(rows, rows[: min(neighbor_count, -(-len(rows) // 3))])
 
 
-def _join_subtrees(first: list[Tip], second: list[Tip], ordering: Ordering, fork_time: float) -> list[Tip]:
-    """Concatenate the tips on the two sides of a fork, and unite each pair that runs side by side."""
-    joined: dict[int, Tip] = dict(enumerate(first + second))
-    for a, b in product(range(len(first)), range(len(first), len(joined))):
-        if b in joined:
-            ends = joined[a].end_rows, joined[b].end_rows
-            distance = np.linalg.norm(np.subtract(*(ordering.denoised[rows].mean(axis=0) for rows in ends)))
-            if distance < _MIN_DIVERGENCE * (min(ordering.times[rows].mean() for rows in ends) - fork_time):
-                joined[a] = Tip(np.append(joined[a].rows, joined.pop(b).rows), np.concatenate(ends))
-    return list(joined.values())
+def _unite_parallel_tips(tips: list[Tip], ordering: Ordering) -> list[Tip]:
+    """Unite each pair of tips that run side by side, as one lineage does in two batches."""
+    united, times = dict(enumerate(tips)), ordering.times
+    centers = [ordering.denoised[tip.end_rows].mean(axis=0) for tip in tips]
+    limits = [min(_MAX_BATCH_OFFSET * times[tip.rows[0]], np.ptp(times[tip.rows])) for tip in tips]
+    for a, b in combinations(range(len(tips)), 2):
+        if {a, b} <= united.keys() and np.linalg.norm(centers[a] - centers[b]) < min(limits[a], limits[b]):
+            united[a] = Tip(*map(np.append, united[a], united.pop(b)))
+    return list(united.values())
 
 
 @compile_kernel
