@@ -224,3 +224,4 @@ def test_cycle_has_a_phase_in_the_labels_and_the_report():
     assert "around a cycle" in analysis.answer
     page = bl.Report(analysis)["trajectory"].html
     assert (page.count("<img"), "--tips" in page) == (2, False)
+    assert "a loop" in bl.analyze(X, root=0).answer

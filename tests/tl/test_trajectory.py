@@ -104,6 +104,7 @@ def test_phase_is_stored_only_for_a_cycle():
     assert max(np.cos(adata.obs["branch_phase"] + sign * angles).mean() for sign in (1, -1)) > 0.95
     bl.tl.infer_trajectory(adata, 0)
     assert "branch_phase" not in adata.obs
+    assert "a loop" in adata.uns["branch"]["answer"]
 
 
 def test_results_are_not_the_default_embedding_of_analyze():

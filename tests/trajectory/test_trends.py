@@ -27,7 +27,7 @@ def create_fork(row_count=3000):
         [time, peak, first_only, noise, np.ones(row_count), np.append(np.nan, noise[1:])]
     )
     segments = pd.DataFrame({"parent": [-1, 0, 0], "start": [0, 1, 1]})
-    lineages = pd.DataFrame({"name": ["short", "long"], "segments": [(0, 1), (0, 2)]})
+    lineages = pd.DataFrame({"name": ["short", "long"], "segments": [(0, 1), (0, 2)], "length": [2, 3]})
     return values, NAMES, Tree(time, segment_labels, segments, lineages)
 
 
@@ -67,9 +67,19 @@ def test_sparse_shifted_and_chunked_columns_give_the_same_trends(monkeypatch):
 def test_curve_crosses_a_gap_without_a_bump():
     time = np.append(np.linspace(0, 1, 200), np.linspace(4, 5, 200))
     values = np.where(time < 2, time, 5 - time)[:, None]  # both slopes point to a peak in the gap
-    tree = pd.DataFrame({"parent": [-1], "start": [0]}), pd.DataFrame({"name": ["only"], "segments": [(0,)]})
+    tree = (
+        pd.DataFrame({"parent": [-1], "start": [0]}),
+        pd.DataFrame({"name": ["only"], "segments": [(0,)], "length": [5]}),
+    )
     trends = fit_trends(values, ["a"], Tree(time, np.zeros(400, int), *tree))
     assert trends.compute_curves("a")["value"].max() < 1.1
+
+
+def test_rows_beyond_the_tip_do_not_bend_the_curve():
+    values, names, tree = create_fork()
+    values[:200, 0], tree.pseudotime[:200], tree.segment_labels[:200] = -10, 2.5, 1
+    along = fit_trends(values, names, tree).along_lineages.set_index(["lineage", "column"])
+    assert along.loc[(0, "time"), "change"] == pytest.approx(2, rel=0.05)
 
 
 def test_forks_exclude_a_stub_behind_the_root():

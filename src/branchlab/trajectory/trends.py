@@ -236,10 +236,11 @@ def fit_trends(values: Matrix, names: list[str], tree: RootedRows, rows: Any = s
     bounds = np.array(
         [convert_to_dense(each).ravel() for each in (values.min(axis=0), values.max(axis=0))], float
     )
-    fits = {
-        lineage: _fit_lineage(values, bounds, pseudotime, np.isin(segment_labels, path).astype(float))
-        for lineage, path in enumerate(tree.lineages["segments"])
-    }
+    fits = {}
+    for lineage, (path, length) in enumerate(tree.lineages[["segments", "length"]].itertuples(index=False)):
+        # Rows that are later than the tip belong to a population without a lineage of its own.
+        is_member = np.isin(segment_labels, path) & (pseudotime <= length)
+        fits[lineage] = _fit_lineage(values, bounds, pseudotime, is_member.astype(float))
     return Trends(names, {lineage: fit for lineage, fit in fits.items() if fit}, forks, bounds, lineage_names)
 
 
