@@ -19,7 +19,7 @@ from branchlab.finder import calibration
 from branchlab.finder.clusters import clustering
 from branchlab.finder.skeleton import forks
 
-SIZES = ["100x2", "300x2", "2000x2", "300x3", "300x5", "2000x5", "300x10", "300x50"]
+SIZES = ["100x2", "300x2", "2000x2", "300x3", "300x5", "2000x5", "300x10", "300x20", "300x50"]
 VALLEY_MARGIN = 0.5  # By which the valley thresholds are lowered.
 SEARCH_ALPHA = 0.3  # Gaps are recorded down to this level.
 FORK_LEVEL = 0.025  # Of each of the two fork tests, at alpha = 0.05.
@@ -40,7 +40,7 @@ def record_statistics(X: np.ndarray) -> dict[str, float]:
         return measure_links(*arguments)
 
     def record_star(score, dimension):
-        key = min(key for key in (*calibration.STAR_QUANTILES, np.inf) if key >= dimension)
+        key = min(calibration.STAR_QUANTILES, key=lambda key: abs(key - dimension))
         statistics[f"STAR_QUANTILES[{key}]"] = max(statistics[f"STAR_QUANTILES[{key}]"], score)
         return 0.0
 

@@ -33,8 +33,9 @@ def compute_valley_evidence(score: float, family: str) -> float:
 
 # The location of the Gumbel law of a gap's best contrast.
 GAP_LOCATION = 1.8
-# The pooled score that the worst null shape exceeds with the probability STAR_LEVEL, by dimension.
-STAR_QUANTILES = {2: 1.33, 3: 2.0, 5: 2.3, 10: 2.5, 50: 3.0}
+# Upper bounds on the pooled score that the worst null shape exceeds in 2.5% of draws, by dimension.
+STAR_QUANTILES = {2: 1.33, 3: 2.0, 5: 2.3, 10: 2.5, 20: 2.65}
+_STAR_CRITICAL_Z = 1.7  # The z-score at that quantile, whose p-value of 0.045 just passes the default alpha.
 # Subtracted from a contrast that the copula sample explains for the most part, since its cap is then the test.
 COPULA_SHIFT = 1.5
 
@@ -49,7 +50,7 @@ def compute_star_evidence(score: float, dimension: int) -> float:
     """Convert the pooled score of three gaps to evidence, by a Gaussian tail through its quantile."""
     excess = score - np.interp(dimension, list(STAR_QUANTILES), list(STAR_QUANTILES.values()))
     # A mean of three scores varies less than one score, but far in the tail the weakest decides alone.
-    return float(-log_ndtr(-1.7 - min(excess, 2 * excess)))
+    return float(-log_ndtr(-_STAR_CRITICAL_Z - min(excess, 2 * excess)))
 
 
 # A side arm with this many rows, spread over this many widths, is found in at least 80% of draws.

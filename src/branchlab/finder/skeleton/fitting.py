@@ -23,7 +23,6 @@ _DAMPING = 0.01  # In points. It holds a node in place that no point projects on
 _SEARCH_SMOOTHING, _FINAL_SMOOTHING = 3, 15
 # Added to a path's bending, in units of the variance. A small value lets a path become exactly straight.
 _SEARCH_MIN_BENDING, _FINAL_MIN_BENDING = 1e-4, 0.5
-_SPARSE_DENSITY_RATIO = 3  # A path this many times sparser than the skeleton is penalised by its own density.
 _FORK_EXCLUSION_WIDTHS = 1.5  # In the final fit, points this close to a fork are ignored.
 
 
@@ -124,11 +123,8 @@ def optimize_nodes(
     """
     fit, nodes, edges = project_points(columns, skeleton), skeleton.nodes, skeleton.edges
     variance, squared_radius = fit.width**2, fit.compute_radius(INLIER_WIDTHS) ** 2
-    path_densities = (fit.path_sizes + 1) / (skeleton.path_lengths + fit.width)
-    densities = np.minimum(
-        len(fit.edges) / (skeleton.length + fit.width), _SPARSE_DENSITY_RATIO * path_densities
-    )
-    tensions = variance / 2 * densities[skeleton.edge_paths] / (skeleton.edge_lengths + fit.width)
+    density = columns.shape[1] / (skeleton.length + fit.width)
+    tensions = variance / 2 * density / (skeleton.edge_lengths + fit.width)
     smoothing = _FINAL_SMOOTHING if is_final else _SEARCH_SMOOTHING
     bending_weights = variance * (fit.path_sizes / smoothing + 2 * len(columns))
     nearest, fractions, squared_distances = fit.edges, fit.fractions, fit.squared_distances
