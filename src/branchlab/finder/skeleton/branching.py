@@ -6,11 +6,18 @@ import numpy as np
 
 from branchlab._utils.sampling import draw_rows
 from branchlab._utils.transforms import LinearTransform, fit_subspace
-from branchlab.finder.graph import build_neighbor_graph, restrict_neighbors
+from branchlab.finder.calibration import DETECTABLE_ARM_SIZE
+from branchlab.finder.graph import NEIGHBOR_COUNT, build_neighbor_graph, restrict_neighbors
 from branchlab.finder.sampling import SEARCH_SAMPLE_SIZE, select_independent_rows, select_originals
 from branchlab.finder.skeleton.background import mark_background
 from branchlab.finder.skeleton.copula import sample_gaussian_copula
-from branchlab.finder.skeleton.fitting import Projection, finalize_fit, fit_skeleton, project_points
+from branchlab.finder.skeleton.fitting import (
+    NOISE_WIDTHS,
+    Projection,
+    finalize_fit,
+    fit_skeleton,
+    project_points,
+)
 from branchlab.finder.skeleton.forks import ForkTest
 from branchlab.finder.skeleton.geometry import Skeleton
 from branchlab.finder.skeleton.proposals import MIN_BRANCH_SIZE, trace_skeleton
@@ -25,20 +32,15 @@ from branchlab.finder.skeleton.search import (
 from branchlab.hierarchy.neighbors import Neighbors, find_neighbors
 
 RESAMPLE_FRACTION = 0.8
-MAX_TESTED_ROWS = 200_000  # Of one cluster, in the test of a rare arm.
+MAX_TESTED_ROWS = 200_000  # Of one cluster, in the test of a rare branch.
 _MAX_CANDIDATE_COUNT = 3
-_SHARED_NEIGHBOR_COUNT = 16  # Of these, a resample keeps enough for 97% of its rows.
 # Principal components that are searched, unless those after the signal are white noise.
 DEFAULT_DIMENSION = 10
 _NULL_SAMPLE_SIZE = 8000  # Rows of the copula sample, or as many as are tested if that is more.
 MIN_ELONGATION = 1.4  # The median branch's SD along it over its width. It is about 1 for a Gaussian blob.
-OUTLIER_WIDTHS = 6  # Beyond this, a row is noise or belongs to a rare arm.
-_MIN_RARE_ROWS, _MAX_RARE_ROWS = 15, 500
-# More rows than this are well represented in the sample, where they failed the test.
-_MAX_RARE_FRACTION = 0.02
-_RARE_ARM_PENALTY = np.log(100)  # Added to the evidence that a rare arm needs, for the second search.
-_TIP_WIDTHS = 3  # A tip is extended over the points within this many widths of its direction,
-_MAX_TIP_GAP = 0.2  # as far as the first gap of this fraction of its path's length.
+OUTLIER_WIDTHS = 6  # Beyond this, a row is noise or belongs to a rare branch.
+_MAX_RARE_ROWS = 500  # That are added to the fitted sample. More would inflate its width.
+_RARE_BRANCH_PENALTY = np.log(100)  # Added to the evidence that a rare branch needs, for the second search.
 
 
 class Branching(NamedTuple):
@@ -63,9 +65,8 @@ class Branching(NamedTuple):
         """For each line, return each point's squared distance to it and the fraction of the way along it."""
         columns = self.transform.transform_to_columns(points)
         fits = [project_points(columns, Skeleton.from_line(line)) for line in self.lines]
-        return np.array([fit.squared_distances for fit in fits]), np.array(
-            [_compute_positions(fit) for fit in fits]
-        )
+        positions = np.array([_compute_positions(fit) for fit in fits])
+        return np.array([fit.squared_distances for fit in fits]), positions
 
 
 class BranchSearch:
@@ -81,10 +82,10 @@ class BranchSearch:
         adjacent_points: np.ndarray,
         min_evidence: float,
         penalty: float,
-        arm_count: int | None,
+        branch_count: int | None,
         rng: np.random.Generator,
     ) -> None:
-        self.points, self._adjacent_points, self._arm_count = points, adjacent_points, arm_count
+        self.points, self._adjacent_points, self._branch_count = points, adjacent_points, branch_count
         sample = draw_rows(points, SEARCH_SAMPLE_SIZE, rng)
         sample = sample[select_independent_rows(sample)[0]]
         self._transform = _fit_transform(sample)
@@ -94,10 +95,11 @@ class BranchSearch:
         if not self._is_searchable(len(sample)):
             return
         self._test = self._create_test(sample, min_evidence + penalty, rng)
-        self._neighbors = find_neighbors(self._sample, self._sample, _SHARED_NEIGHBOR_COUNT + 1)
+        # With twice as many neighbours as the graph needs, a resample seldom has to query a row again.
+        self._neighbors = find_neighbors(self._sample, self._sample, 2 * NEIGHBOR_COUNT)
         result, cuts = self._search_sample(self._test, self._neighbors)
         has_background = len(result.fit.edges) < len(sample)
-        if arm_count is None and len(points) > SEARCH_SAMPLE_SIZE:
+        if branch_count is None and len(points) > SEARCH_SAMPLE_SIZE:
             result = self._search_all_rows(result, rng)
         self._tip_count = result.fit.skeleton.tip_count
         self.branching = self._create_branching(result, penalty)._replace(
@@ -116,9 +118,8 @@ class BranchSearch:
             neighbors = restrict_neighbors(points, self._neighbors, rows)
         if not self._is_searchable(len(rows)):
             return None
-        fit = self._search_sample(_resample_test(self._test, points[rows], rng), neighbors, self._tip_count)[
-            0
-        ].fit
+        test = _resample_test(self._test, points[rows], rng)
+        fit = self._search_sample(test, neighbors, self._tip_count)[0].fit
         if self._rare_test:
             test = _resample_test(self._rare_test, _draw_resample(self._rare_test.columns.T, rng), rng)
             fit = search_tree(_add_missed_points(fit, test.columns), test, self._tip_count).fit
@@ -137,9 +138,9 @@ class BranchSearch:
         return self.branching._replace(support=sum(recoveries, np.zeros(len(lines))) / len(skeletons))
 
     def _is_searchable(self, row_count: int) -> bool:
-        if self._arm_count is None:
+        if self._branch_count is None:
             return row_count >= 4 * MIN_BRANCH_SIZE and len(self._transform.axes) > 1
-        return 1 < self._arm_count <= row_count / 2
+        return 1 < self._branch_count <= row_count / 2
 
     def _create_test(self, points: np.ndarray, min_evidence: float, rng: np.random.Generator) -> ForkTest:
         null_size = max(len(points), min(_NULL_SAMPLE_SIZE, 8 * len(points)))
@@ -162,9 +163,9 @@ class BranchSearch:
             points, neighbors = points[rows], restrict_neighbors(points, neighbors, rows)
         skeleton, cuts = trace_skeleton(build_neighbor_graph(points, neighbors))
         result = search_tree(fit_skeleton(points.T.copy(), skeleton), test, max_tip_count)
-        if self._arm_count:
-            result = force_star(result.fit, test, self._arm_count)
-        elif result.fit.skeleton.tip_count <= 3 and result.fit.skeleton.tip_count < max_tip_count:
+        if self._branch_count:
+            result = force_star(result.fit, test, self._branch_count)
+        elif result.fit.skeleton.tip_count <= min(3, max_tip_count - 1):
             result = apply_pooled_test(result, test)
         return result, cuts
 
@@ -174,7 +175,7 @@ class BranchSearch:
         columns = self._transform.transform_to_columns(points)
         if (fit := _add_missed_points(result.fit, columns)) is result.fit:
             return result
-        test = self._create_test(points, self._test.min_evidence + _RARE_ARM_PENALTY, rng)
+        test = self._create_test(points, self._test.min_evidence + _RARE_BRANCH_PENALTY, rng)
         grown = search_tree(fit, test)
         if grown.fit.skeleton.tip_count <= result.fit.skeleton.tip_count:
             return result
@@ -187,7 +188,7 @@ class BranchSearch:
         skeleton = fit.skeleton
         rejected = [each._replace(evidence=each.evidence - penalty) for each in result.rejected]
         branching = Branching(self._transform, _select_candidates(fit, rejected), width=fit.width)
-        if not skeleton.forks or (self._arm_count is None and compute_elongation(fit) < MIN_ELONGATION):
+        if not skeleton.forks or (self._branch_count is None and compute_elongation(fit) < MIN_ELONGATION):
             return branching
         nodes = [max(skeleton.forks, key=lambda fork: fit.path_sizes[skeleton.forks[fork]].sum())]
         paths: dict[int, list[int]] = {}
@@ -197,7 +198,7 @@ class BranchSearch:
                     paths[index] = skeleton.orient_path(index, node)
                     nodes.append(paths[index][-1])
         return branching._replace(
-            lines=tuple(_extend_tip(fit, index, path) for index, path in paths.items()),
+            lines=tuple(_extend_tip(fit, path) for path in paths.values()),
             ends=tuple((nodes.index(path[0]), nodes.index(path[-1])) for path in paths.values()),
             evidence=np.maximum(result.evidence[list(paths)] - penalty, 0),
             support=np.full(len(paths), np.nan),
@@ -227,7 +228,10 @@ def _add_missed_points(fit: Projection, columns: np.ndarray) -> Projection:
     """Add the points that are far from the skeleton. Return ``fit`` itself if they cannot be a rare branch."""
     squared_distances = project_points(columns, fit.skeleton).squared_distances
     missed = columns.T[squared_distances > fit.compute_radius(OUTLIER_WIDTHS) ** 2]
-    if not _MIN_RARE_ROWS <= len(missed) <= _MAX_RARE_FRACTION * len(squared_distances):
+    # A branch with a detectable size in the sample has already failed the test there.
+    if len(missed) < 2 * MIN_BRANCH_SIZE or len(missed) / columns.shape[1] > DETECTABLE_ARM_SIZE / len(
+        fit.edges
+    ):
         return fit
     missed = missed[:: -(-len(missed) // _MAX_RARE_ROWS)]
     if len(select_originals(missed)[0]) < len(missed) / 2:  # Replicates would multiply an outlier's evidence.
@@ -238,7 +242,7 @@ def _add_missed_points(fit: Projection, columns: np.ndarray) -> Projection:
 def compute_elongation(fit: Projection) -> float:
     """Return the median over the paths with a tip of the SD of positions along a path, over its width.
 
-    Rows of unequal noise inflate the width in many dimensions. A Y has a plane, so the SD across its arms
+    Rows of unequal noise inflate the width in many dimensions. A Y has a plane, so the SD across its branches
     in that plane replaces the width where it is smaller.
     """
     skeleton, distances, ratios = fit.skeleton, fit.compute_arc_lengths(), []
@@ -255,17 +259,20 @@ def compute_elongation(fit: Projection) -> float:
     return float(np.median(ratios))
 
 
-def _extend_tip(fit: Projection, path_index: int, path: list[int]) -> np.ndarray:
-    """Return a path's vertices. A tip is extended over the sparse points in line with it, which the fit omits."""
+def _extend_tip(fit: Projection, path: list[int]) -> np.ndarray:
+    """Return a path's vertices. A tip is extended over the sparse points in line with it, which the fit omits.
+
+    The extension ends at the first empty stretch of two edges.
+    """
     line = fit.skeleton.nodes[path]
     length = np.linalg.norm(line[-1] - line[-2])
     if path[-1] not in fit.skeleton.forks and length:
         tip_edge = (fit.skeleton.edges == path[-1]).any(axis=1).argmax()
         direction, offsets = (line[-1] - line[-2]) / length, fit.columns.T[fit.edges == tip_edge] - line[-1]
         ahead = offsets @ direction
-        is_in_line = np.square(offsets).sum(axis=1) - ahead**2 < fit.compute_radius(_TIP_WIDTHS) ** 2
+        is_in_line = np.square(offsets).sum(axis=1) - ahead**2 < fit.compute_radius(NOISE_WIDTHS) ** 2
         ahead = np.sort(np.append(ahead[(ahead > 0) & is_in_line], 0))
-        is_gap = np.diff(ahead, append=np.inf) > _MAX_TIP_GAP * fit.skeleton.path_lengths[path_index]
+        is_gap = np.diff(ahead, append=np.inf) > 2 * fit.spacing
         line[-1] += direction * max(ahead[is_gap.argmax()] - 2 * fit.width, 0)
     return line
 
@@ -277,7 +284,7 @@ def _select_candidates(fit: Projection, rejected: list[Candidate]) -> tuple[Cand
     tips, selected = list(skeleton.nodes[ends]), []
     for candidate in sorted(rejected, key=lambda candidate: -candidate.evidence):
         min_distance = max(
-            _TIP_WIDTHS * fit.width, np.linalg.norm(candidate.line[-1] - candidate.line[0]) / 2
+            NOISE_WIDTHS * fit.width, np.linalg.norm(candidate.line[-1] - candidate.line[0]) / 2
         )
         if candidate.evidence > 0 and all(
             np.linalg.norm(candidate.line[-1] - tip) > min_distance for tip in tips

@@ -15,14 +15,15 @@ from branchlab.finder.skeleton.geometry import Skeleton
 # These quantiles of a half-normal variable are 1.25 SDs apart, and those of a chi variable 1.3 to 1.5.
 _WIDTH_QUANTILES, _QUANTILE_RANGE = np.array([0.15, 0.5, 0.85]), 1.3
 _MIN_RELATIVE_WIDTH = 1e-3  # Of the skeleton's length, for data without noise.
+NOISE_WIDTHS = 3  # A point or a tip within this many widths of a path is explained by its noise.
 INLIER_WIDTHS = 4  # A point farther than this beyond the median distance does not move the skeleton.
 _MIN_POINTS_PER_EDGE = 8
 _MAX_EDGE_COUNT = 80
 _DAMPING = 0.01  # In points. It holds a node in place that no point projects onto.
-# A path's bending penalty is weighted by its point count over this divisor: search, then final fit.
-_SEARCH_SMOOTHING, _FINAL_SMOOTHING = 3, 15
-# Added to a path's bending, in units of the variance. A small value lets a path become exactly straight.
-_SEARCH_MIN_BENDING, _FINAL_MIN_BENDING = 1e-4, 0.5
+_SMOOTHING_DIVISOR = 3  # A path's bending penalty is weighted by its point count over this.
+_MIN_BENDING = (
+    1e-4  # Added to a path's bending, in variances. A small value lets a path become exactly straight.
+)
 _FORK_EXCLUSION_WIDTHS = 1.5  # In the final fit, points this close to a fork are ignored.
 
 
@@ -105,7 +106,7 @@ def fit_skeleton(columns: np.ndarray, skeleton: Skeleton, round_count: int = 2) 
 
 
 def finalize_fit(fit: Projection) -> Projection:
-    """Refit a skeleton whose topology is decided, with less smoothing and each fork placed by its arms alone.
+    """Refit a skeleton whose topology is decided, with flexible paths and each fork placed by its arms alone.
 
     The points around a fork would pull it into the thickest arm, so as to cover that arm twice.
     """
@@ -125,8 +126,7 @@ def optimize_nodes(
     variance, squared_radius = fit.width**2, fit.compute_radius(INLIER_WIDTHS) ** 2
     density = columns.shape[1] / (skeleton.length + fit.width)
     tensions = variance / 2 * density / (skeleton.edge_lengths + fit.width)
-    smoothing = _FINAL_SMOOTHING if is_final else _SEARCH_SMOOTHING
-    bending_weights = variance * (fit.path_sizes / smoothing + 2 * len(columns))
+    bending_weights = variance * (fit.path_sizes / _SMOOTHING_DIVISOR + 2 * len(columns))
     nearest, fractions, squared_distances = fit.edges, fit.fractions, fit.squared_distances
     min_bending = variance  # The first iteration is flexible, so that a straight path can acquire a bend.
     for _ in range(iteration_count):
@@ -139,7 +139,7 @@ def optimize_nodes(
         _add_points(columns, edges, nearest, fractions, is_used, matrix, sums)
         nodes = np.linalg.solve(matrix, sums)
         nearest, fractions, squared_distances = _compute_projection(columns, nodes, edges)
-        min_bending = variance * (_FINAL_MIN_BENDING if is_final else _SEARCH_MIN_BENDING)
+        min_bending = variance if is_final else variance * _MIN_BENDING
     return Projection(columns, Skeleton(nodes, skeleton.paths), nearest, fractions, squared_distances)
 
 

@@ -6,8 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 
-Path = list[int]
-
 
 @dataclass(frozen=True)
 class Skeleton:
@@ -17,7 +15,7 @@ class Skeleton:
     """
 
     nodes: np.ndarray
-    paths: list[Path]
+    paths: list[list[int]]
 
     @classmethod
     def from_line(cls, vertices: np.ndarray) -> "Skeleton":
@@ -70,7 +68,7 @@ class Skeleton:
         """Return True if a path runs between two forks."""
         return self.paths[path_index][0] in self.forks and self.paths[path_index][-1] in self.forks
 
-    def orient_path(self, path_index: int, start: int) -> Path:
+    def orient_path(self, path_index: int, start: int) -> list[int]:
         """Return a path in the direction that begins at the node ``start``."""
         path = self.paths[path_index]
         return path if path[0] == start else path[::-1]

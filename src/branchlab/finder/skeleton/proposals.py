@@ -4,17 +4,20 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from branchlab.finder.graph import NeighborGraph
-from branchlab.finder.skeleton.fitting import Projection, count_edges, optimize_nodes, project_points
+from branchlab.finder.skeleton.fitting import (
+    NOISE_WIDTHS,
+    Projection,
+    count_edges,
+    optimize_nodes,
+    project_points,
+)
 from branchlab.finder.skeleton.geometry import Skeleton
 from branchlab.finder.skeleton.loops import compute_geodesics
 from branchlab.hierarchy.cuts import condense_tree
 from branchlab.hierarchy.linkage import build_level_set_tree
 
 MIN_BRANCH_SIZE = 5
-# Of the points, for a branch of the hierarchy. Smaller arms are proposed singly.
-_MIN_TRACED_FRACTION = 1 / 150
 _TIP_QUANTILES = 0.25 * np.linspace(0, 1, 24) ** 2  # Candidate tips, by rank from the farthest point.
-_COVERED_WIDTHS = 3  # An arm is credited with the points that it brings within this many widths.
 
 
 def trace_skeleton(graph: NeighborGraph) -> tuple[Skeleton, list[np.ndarray]]:
@@ -25,10 +28,11 @@ def trace_skeleton(graph: NeighborGraph) -> tuple[Skeleton, list[np.ndarray]]:
     """
     points, (edges, depths, cuts) = graph.points, compute_geodesics(graph)
     tree = build_level_set_tree(edges, 1 / (depths + depths.max() * 1e-9 + 1e-300), stable=True)
-    condensed = condense_tree(tree, max(MIN_BRANCH_SIZE, int(len(points) * _MIN_TRACED_FRACTION)))
+    band_size = int(len(points) / count_edges(len(points)))
+    # A branch with less than half a band is left to ``propose_branch``.
+    condensed = condense_tree(tree, max(MIN_BRANCH_SIZE, band_size // 2))
     if len(condensed.parents) == 1:
         return Skeleton(points[[depths.argmin(), depths.argmax()]], [[0, 1]]), cuts
-    band_size = int(len(points) / count_edges(len(points)))
     nodes, ends, paths, node_count = [points[[depths.argmin()]]], [0], [], 1
     order = np.argsort(depths, kind="stable")
     for segment in range(1, len(condensed.parents)):
@@ -75,5 +79,5 @@ def _select_tip(fit: Projection, base: np.ndarray | None = None) -> int:
     squared_distances = cdist(bases, fit.columns.T, "sqeuclidean") - fractions * (
         2 * dots - fractions * squared_lengths
     )
-    limits = np.minimum(fit.squared_distances, fit.compute_radius(_COVERED_WIDTHS) ** 2)
+    limits = np.minimum(fit.squared_distances, fit.compute_radius(NOISE_WIDTHS) ** 2)
     return int(tips[np.minimum(squared_distances, limits).sum(axis=1).argmin()])

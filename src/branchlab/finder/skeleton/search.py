@@ -4,7 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from branchlab.finder.skeleton.fitting import Projection, fit_skeleton, project_points
+from branchlab.finder.skeleton.fitting import (
+    INLIER_WIDTHS,
+    NOISE_WIDTHS,
+    Projection,
+    fit_skeleton,
+    project_points,
+)
 from branchlab.finder.skeleton.forks import ForkTest, compute_path_evidence
 from branchlab.finder.skeleton.proposals import MIN_BRANCH_SIZE, fit_star, propose_branch
 
@@ -14,9 +20,6 @@ _MAX_PROPOSAL_COUNT = 30
 _MIN_GAIN, _MAX_STAR_LOSS = 0.1, 0.5
 # An arm has a free direction, so with fewer points it can point at any clump of similar rows.
 _MIN_ROWS_PER_DIMENSION = 3
-_MIN_COVERED_FRACTION = 0.3  # Of the outliers. One line through even background covers far fewer.
-_MIN_TIP_CLEARANCE = 3  # In widths from any other path. A nearer tip is within that path's noise.
-_MAX_BLURRED_DISTANCE = 7  # In widths. Two forks this near may be one, blurred by noise.
 
 
 class Candidate(NamedTuple):
@@ -100,9 +103,7 @@ def _is_better(fit: Projection, simpler: Projection) -> bool:
 
     The likelihood spreads the points evenly, so it does not reward the latter.
     """
-    outlier_count = np.count_nonzero(~simpler.is_inlier)
-    covered_count = outlier_count - np.count_nonzero(~fit.is_inlier)
-    if covered_count >= max(2 * MIN_BRANCH_SIZE, _MIN_COVERED_FRACTION * outlier_count):
+    if np.count_nonzero(fit.is_inlier) - np.count_nonzero(simpler.is_inlier) >= 2 * MIN_BRANCH_SIZE:
         return True
     return fit.compute_likelihood_ratio(simpler) >= _MIN_GAIN * len(fit.edges)
 
@@ -134,7 +135,7 @@ def _remove_stubs(fit: Projection) -> Projection:
     """Remove the arms that hold too few points, or that end within the noise of another path."""
     initial, min_size = fit, max(MIN_BRANCH_SIZE, _MIN_ROWS_PER_DIMENSION * len(fit.columns))
     while fit.skeleton.forks:
-        skeleton, min_clearance = fit.skeleton, _MIN_TIP_CLEARANCE * initial.width
+        skeleton, min_clearance = fit.skeleton, NOISE_WIDTHS * initial.width
         margins = {
             index: min(skeleton.compute_clearance(index) / min_clearance, fit.path_sizes[index] / min_size)
             for index in skeleton.tip_paths
@@ -147,5 +148,5 @@ def _remove_stubs(fit: Projection) -> Projection:
 
 
 def _is_short_path(fit: Projection, path_index: int) -> bool:
-    """Return True if a path is short enough that its two ends could be one fork, blurred by noise."""
-    return fit.skeleton.path_lengths[path_index] < max(_MAX_BLURRED_DISTANCE * fit.width, 2 * fit.spacing)
+    """Return True if the inlier radii of the two ends of a path overlap, so that they could be one fork."""
+    return fit.skeleton.path_lengths[path_index] < 2 * max(INLIER_WIDTHS * fit.width, fit.spacing)
