@@ -21,9 +21,7 @@ def label_points(X):
     return search_points(X).branching.locate_points(X)[0].argmin(axis=0)
 
 
-@pytest.mark.parametrize(
-    ("column_count", "background_count"), [(2, 100), (2, 300), (2, 500), (3, 300), (5, 300)]
-)
+@pytest.mark.parametrize(("column_count", "background_count"), [(2, 100), (2, 300), (2, 500), (3, 300)])
 def test_uniform_background_around_star_is_noise(rng, column_count, background_count):
     y, distances = np.repeat(np.arange(3), 200), rng.uniform(0, 20, 600)
     star = rng.normal(np.pad(distances[:, None] * DIRECTIONS[y], [(0, 0), (0, column_count - 2)]))

@@ -15,7 +15,7 @@ from branchlab.finder.skeleton.geometry import Skeleton
 # These quantiles of a half-normal variable are 1.25 SDs apart, and those of a chi variable 1.3 to 1.5.
 _WIDTH_QUANTILES, _QUANTILE_RANGE = np.array([0.15, 0.5, 0.85]), 1.3
 _MIN_RELATIVE_WIDTH = 1e-3  # Of the skeleton's length, for data without noise.
-NOISE_WIDTHS = 3  # A point or a tip within this many widths of a path is explained by its noise.
+NOISE_WIDTHS = 3  # A point or a node within this many widths of a path is explained by its noise.
 INLIER_WIDTHS = 4  # A point farther than this beyond the median distance does not move the skeleton.
 _MIN_POINTS_PER_EDGE = 8
 _MAX_EDGE_COUNT = 80

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 
 @dataclass(frozen=True)
@@ -74,11 +75,9 @@ class Skeleton:
         return path if path[0] == start else path[::-1]
 
     def compute_clearance(self, path_index: int) -> float:
-        """Return the distance from the tip of a path to the nearest node of any other path."""
-        path = self.paths[path_index]
-        node = path[-1] if path[0] in self.forks else path[0]
+        """Return the greatest distance from a node of a path to the nearest node of the other paths."""
         others = self.nodes[self.edges[self.edge_paths != path_index].ravel()]
-        return np.sqrt(np.square(others - self.nodes[node]).sum(axis=1).min())
+        return cdist(self.nodes[self.paths[path_index]], others).min(axis=1).max()
 
     def interpolate_paths(self, path_indices: np.ndarray, fractions: np.ndarray) -> np.ndarray:
         """Return the point at each fraction of the length of the corresponding path, from its first node."""

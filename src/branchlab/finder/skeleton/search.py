@@ -132,7 +132,7 @@ def _create_candidate(fit: Projection, path_index: int, fork: int, evidence: flo
 
 
 def _remove_stubs(fit: Projection) -> Projection:
-    """Remove the arms that hold too few points, or that end within the noise of another path."""
+    """Remove the tips' paths that hold too few points, or that stay within the noise of the others."""
     initial, min_size = fit, max(MIN_BRANCH_SIZE, _MIN_ROWS_PER_DIMENSION * len(fit.columns))
     while fit.skeleton.forks:
         skeleton, min_clearance = fit.skeleton, NOISE_WIDTHS * initial.width
