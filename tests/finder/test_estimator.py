@@ -176,19 +176,26 @@ def test_labels_are_robust_to_perturbations(perturb, min_ari):
 
 
 @pytest.mark.integration
-def test_labels_do_not_depend_on_sort_stability(monkeypatch):
-    tables = [make_tree(18, 0.3, random_state=seed)[0] for seed in range(8)]
-    expected = [fit_finder(X).labels_ for X in tables]
-    argsort = np.argsort
+@pytest.mark.parametrize("points_per_arm", [100, 500])
+def test_labels_are_invariant_to_column_order_rotation_and_translation(points_per_arm):
+    X, _ = make_clusters(18, 0.4, points_per_arm=points_per_arm, n_features=8, random_state=0)
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(8, 8)))[0]
+    expected = fit_finder(X)
+    np.testing.assert_array_equal(fit_finder(X[:, ::-1]).labels_, expected.labels_)
+    np.testing.assert_array_equal(fit_finder(X @ rotation + 7).cluster_labels_, expected.cluster_labels_)
 
-    def argsort_with_reversed_ties(values, kind=None, stable=False):
-        if stable or kind == "stable":
-            return argsort(values, stable=True)
-        return len(values) - 1 - argsort(values[::-1], stable=True)
 
-    monkeypatch.setattr(np, "argsort", argsort_with_reversed_ties)
-    for X, labels in zip(tables, expected, strict=True):
-        np.testing.assert_array_equal(fit_finder(X).labels_, labels)
+def test_dithered_labels_are_invariant_to_column_order():
+    X = make_clusters(18, 0.3, n_features=3, random_state=0)[0].round()
+    np.testing.assert_array_equal(fit_finder(X[:, ::-1]).labels_, fit_finder(X).labels_)
+
+
+@pytest.mark.integration
+def test_results_do_not_depend_on_n_jobs():
+    X, _ = make_tree(n_forks=2, points_per_arm=500, n_features=10, random_state=0)
+    serial, parallel = (fit_finder(X, n_resamples=4, n_jobs=n_jobs) for n_jobs in (1, 3))
+    np.testing.assert_array_equal(serial.labels_, parallel.labels_)
+    pd.testing.assert_frame_equal(serial.branches_, parallel.branches_)
 
 
 @pytest.mark.integration
@@ -261,7 +268,7 @@ def test_invalid_data_error_names_cause(X, cause):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("alpha", 0), ("alpha", "0.1"), ("n_branches", 0), ("n_resamples", -1), ("metric", "l1")],
+    [("alpha", 0), ("alpha", "0.1"), ("n_branches", 0), ("n_resamples", -1), ("metric", "l1"), ("n_jobs", 0)],
 )
 def test_invalid_parameter_error_names_parameter(name, value):
     with pytest.raises(InputError, match=name):

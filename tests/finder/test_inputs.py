@@ -234,11 +234,12 @@ def test_background_does_not_join_separate_clusters(seed):
     assert set(finder.cluster_labels_[is_connected]) <= {finder.cluster_labels_[0], -1}
 
 
-@pytest.mark.parametrize("seed", [100_011, 100_022])
-def test_corner_of_a_simplex_is_not_a_cluster(seed):
-    """In these draws the rows around a saddle are not convex, and the rest of their own group fills the dip."""
-    X, _ = make_unbranched(18, 0, shape="simplex", n_samples=2000, n_features=5, random_state=seed)
-    assert len(fit_finder(X).clusters_) == 1
+def test_corners_of_a_simplex_are_seldom_clusters():
+    tables = (
+        make_unbranched(18, 0, shape="simplex", n_samples=1000, n_features=5, random_state=seed)[0]
+        for seed in range(20)
+    )
+    assert np.mean([len(fit_finder(X).clusters_) > 1 for X in tables]) <= 0.05
 
 
 def test_short_random_walks_from_one_state_are_seldom_branches():

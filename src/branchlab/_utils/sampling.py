@@ -2,6 +2,9 @@
 
 import numpy as np
 
+_CHUNK_VALUES = 500_000  # Per step, which bounds the temporary memory.
+_MAX_RADIUS_RATIO = 100  # Of an inlier's distance from the median to the median of those distances.
+
 
 def sample_rows(X: np.ndarray, size: int, seed: int) -> np.ndarray:
     """Return the indices of at most ``size`` random rows. The rows and their order do not depend on X's order."""
@@ -24,6 +27,28 @@ def find_distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     inverse = np.empty(len(X), np.int64)
     inverse[order] = np.cumsum(is_first) - 1
     return order[is_first], inverse
+
+
+def sort_by_radius(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return the order of ``rows`` by their distance from their mean, which no rotation or change of units alters.
+
+    Far outliers are left out of the mean, so that one of them does not reorder the other rows.
+    """
+    chunks, sample = (
+        np.array_split(rows, -(-X.size // _CHUNK_VALUES)),
+        X[rows[:: -(-X.size // _CHUNK_VALUES)]],
+    )
+    median = np.median(sample, axis=0).astype(np.float64)
+    scale = np.median(np.abs(sample - median).max(axis=1)) or 1
+
+    def compute_radii(center: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.concatenate([np.linalg.norm((X[chunk] - center) / scale, axis=1) for chunk in chunks])
+
+    radii, is_inlier = compute_radii(median), np.zeros(len(X), bool)
+    is_inlier[rows] = radii <= _MAX_RADIUS_RATIO * np.median(radii)
+    total = sum(X[chunk[is_inlier[chunk]]].sum(axis=0, dtype=np.float64) for chunk in chunks)
+    return np.argsort(compute_radii(total / is_inlier.sum()), kind="stable")
 
 
 def draw_rows(rows: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:

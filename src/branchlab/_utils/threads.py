@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import TypeVar
 
@@ -17,6 +18,7 @@ Result = TypeVar("Result")
 _THREAD_NAME = "branchlab-map"
 _MAX_THREAD_COUNT = 8  # The Python code between kernels holds the GIL, so more threads only wait.
 
+_thread_limit: ContextVar[int] = ContextVar("thread_limit", default=-1)
 _blas_lock = threading.Lock()
 _context_count = 0
 _original_blas_limits: dict[str, tuple[LibController, int]] = {}  # By the library's file path.
@@ -24,12 +26,22 @@ _original_blas_limits: dict[str, tuple[LibController, int]] = {}  # By the libra
 
 def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield ``function(item)`` for each item, in order. A nested call runs in the calling thread."""
-    items = list(items)
-    if len(items) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
+    items, thread_count = list(items), _get_thread_count(_thread_limit.get())
+    if min(len(items), thread_count) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(_get_thread_count(), _THREAD_NAME) as executor:
+    with ThreadPoolExecutor(thread_count, _THREAD_NAME) as executor:
         yield from executor.map(function, items)
+
+
+@contextmanager
+def limit_threads(n_jobs: int) -> Iterator[None]:
+    """Let ``map_in_threads`` use ``n_jobs`` threads in the calling thread. -1 means one per core."""
+    token = _thread_limit.set(n_jobs)
+    try:
+        yield
+    finally:
+        _thread_limit.reset(token)
 
 
 @contextmanager
@@ -69,5 +81,5 @@ def _get_controller(module_count: int) -> ThreadpoolController:
 
 
 @cache
-def _get_thread_count() -> int:
-    return min(joblib.cpu_count(), _MAX_THREAD_COUNT)
+def _get_thread_count(n_jobs: int) -> int:
+    return n_jobs if n_jobs > 0 else min(joblib.cpu_count(), _MAX_THREAD_COUNT)

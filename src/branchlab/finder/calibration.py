@@ -12,15 +12,7 @@ VALLEY_LEVEL = 0.01
 MIN_VALLEY_EVIDENCE = -np.log(VALLEY_LEVEL)
 
 # The scan score that the worst null shape exceeds with the probability VALLEY_LEVEL, by window family.
-VALLEY_QUANTILES = {
-    "ball": 2.0,
-    "slab": 1.0,
-    "planar slab": 1.4,
-    "curved slab": 2.2,
-    "curve": 2.2,
-    "shell": 3.3,
-    "continuum": 4.5,
-}
+VALLEY_QUANTILES = {"slab": 1.45, "shell": 3.3}
 # The scan penalty of a valley that would hold a tenth of the rows. It sets the slope of the Gaussian tail.
 _TYPICAL_PENALTY = np.sqrt(2 + 2 * np.log(10))
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from statistics import median_low
 
 import numpy as np
 
@@ -10,24 +9,24 @@ from branchlab._utils.progress import create_progress_bar
 from branchlab._utils.threads import map_in_threads
 from branchlab.finder.clusters.clustering import Clustering
 from branchlab.finder.clusters.links import Link, relabel_links
-from branchlab.finder.graph import label_components
+from branchlab.finder.graph import SEARCH_SAMPLE_SIZE, TOUCHING_HEIGHT_RATIO, label_components
 from branchlab.finder.landmarks import group_rows
 from branchlab.finder.model import FinderModel
-from branchlab.finder.sampling import SEARCH_SAMPLE_SIZE
 from branchlab.finder.skeleton.branching import Branching, BranchSearch
 
-# A continuum's clusters have an SD along its skeleton of at least this many widths. Blobs have about 1.
-_MIN_CLUSTER_ELONGATION = 1.5
-_MIN_BRIDGED_ELONGATION = 4  # Only thin lines are joined across a stretch where they do not overlap.
-_MIN_THREADED_ROWS = 1000  # Per cluster. A smaller search holds the GIL most of the time.
-_MAX_OVERLAPPING_COUNT = 30  # A larger set of overlapping clusters is searched only where it is continuous.
-# Its forks override significant valleys, so their median evidence must be far beyond any level.
-_MIN_CONTINUUM_EVIDENCE = 15
-# One such fork suffices where the clusters are plainly parts of straight arms.
-_MIN_PLAIN_ELONGATION, _MAX_PLAIN_TORTUOSITY = 2, 1.1
-# Its branches' total length over that of their chords. A skeleton that tours unrelated clusters has more.
-_MAX_TORTUOSITY = 2.5
-_MIN_BRIDGE_DENSITY_RATIO = 0.05  # Of a sparse stretch to the lower peak. A sparser one is a gap.
+# Each round searches the sets of clusters that saddles up to a height ratio join, and needs an SD of the clusters along
+# the skeleton, in widths. Blobs have about 1. Only thin lines are joined across a saddle up to 25 times sparser.
+_ROUNDS = ((5, 4), (1.5, 1.5))
+_MIN_DENSITY_RATIO = 0.05  # Of a valley within a continuum. A deeper one is a gap.
+_MAX_SET_SIZE = 30  # More clusters leave each too few of the searched rows.
+# The forks of a continuum override significant valleys, so their median evidence must exceed the weakest by this much.
+_MIN_EVIDENCE_MARGIN = 10
+_DECISIVE_EVIDENCE = (
+    40  # Forks this strong override any valley. A neck in many dimensions can look like a deep one.
+)
+_MAX_TORTUOSITY = (
+    2.5  # Of the branches' length to their chords'. It rejects a path through unrelated clusters.
+)
 
 
 def fit_model(
@@ -54,7 +53,7 @@ def fit_model(
     row_count = sum(map(len, members))
     touching: list[list[int]] = [[] for _ in members]
     for link in links:
-        if link.is_touching or _has_bridge(link):
+        if link.height_ratio < TOUCHING_HEIGHT_RATIO or _is_joined(link, _ROUNDS[0][0]):
             touching[link.a].append(link.b)
             touching[link.b].append(link.a)
 
@@ -68,8 +67,10 @@ def fit_model(
             union, adjacent_points, min_evidence, penalty, arm_count, np.random.default_rng(seed)
         )
         branching = search.branching  # The search runs here, in this thread.
-        if len(parts) > 1 and not _is_continuum(branching, parts, min_elongation):
-            return None
+        if len(parts) > 1:
+            evidence = min(link.valley.evidence for link in links if {link.a, link.b} <= {*indices})
+            if not _is_continuum(branching, parts, min_elongation, evidence):
+                return None
         bar.update(len(indices))
         return search
 
@@ -78,9 +79,13 @@ def fit_model(
         for sets, min_elongation in _list_rounds([] if is_fixed else links, cluster_count):
             searched = set().union(*searches)
             pending = [indices for indices in sets if searched.isdisjoint(indices)]
-            is_large = row_count >= _MIN_THREADED_ROWS * cluster_count
-            search_set = partial(search_clusters, min_elongation=min_elongation)
-            results = zip(pending, (map_in_threads if is_large else map)(search_set, pending), strict=True)
+            # A search of few rows holds the GIL most of the time.
+            map_sets = map_in_threads if 2 * row_count >= SEARCH_SAMPLE_SIZE * cluster_count else map
+            results = zip(
+                pending,
+                map_sets(partial(search_clusters, min_elongation=min_elongation), pending),
+                strict=True,
+            )
             searches |= {indices: search for indices, search in results if search}
         order = sorted(searches, key=lambda indices: 0 if is_fixed else -len(searches[indices].points))
         bar.total += resample_count * sum(bool(search.branching.lines) for search in searches.values())
@@ -94,42 +99,44 @@ def fit_model(
                 bar.update()
             branchings.append(search.add_support(skeletons) if skeletons else search.branching)
     landmarks = replace(landmarks, clusters=new_labels[landmarks.clusters])
-    return FinderModel(landmarks, branchings, relabel_links(links, new_labels)), new_labels[
-        clustering.clusters
-    ]
+    return FinderModel(
+        landmarks, branchings, relabel_links(links, new_labels), clustering.splits
+    ), new_labels[clustering.clusters]
 
 
 def _list_rounds(links: list[Link], cluster_count: int) -> list[tuple[list[tuple[int, ...]], float]]:
     """List the sets to search and the elongation that they need, from the most loosely joined to single clusters."""
-    continuous = [link for link in links if link.is_continuous]
-    overlapping = continuous + [link for link in links if link.is_overlapping]
-    bridged = overlapping + [link for link in links if _has_bridge(link)]
-    continuous_sets = _list_components(continuous, cluster_count)
-    overlapping_sets, bridged_sets = (
-        [each for each in _list_components(selected, cluster_count) if len(each) <= _MAX_OVERLAPPING_COUNT]
-        for selected in (overlapping, bridged)
+    loose, tight = (
+        _list_components([link for link in links if _is_joined(link, ratio)], cluster_count)
+        for ratio, _ in _ROUNDS
     )
+    singles = [(index,) for index in range(cluster_count)]
     return [
-        ([each for each in bridged_sets if each not in overlapping_sets], _MIN_BRIDGED_ELONGATION),
-        ([each for each in overlapping_sets if each not in continuous_sets], _MIN_CLUSTER_ELONGATION),
-        (continuous_sets, _MIN_CLUSTER_ELONGATION),
-        ([(index,) for index in range(cluster_count)], 0),
+        ([each for each in loose if each not in tight], _ROUNDS[0][1]),
+        (tight, _ROUNDS[1][1]),
+        (singles, 0),
     ]
 
 
-def _has_bridge(link: Link) -> bool:
-    return link.is_bridged and link.density_ratio >= _MIN_BRIDGE_DENSITY_RATIO
+def _is_joined(link: Link, max_height_ratio: float) -> bool:
+    return link.height_ratio < max_height_ratio and link.valley.density_ratio >= _MIN_DENSITY_RATIO
 
 
 def _list_components(links: list[Link], cluster_count: int) -> list[tuple[int, ...]]:
     components = label_components(
         cluster_count, *np.array([link[:2] for link in links], int).reshape(-1, 2).T
     )
-    return [tuple(indices.tolist()) for indices in group_rows(components, cluster_count) if len(indices) > 1]
+    return [
+        tuple(indices.tolist())
+        for indices in group_rows(components, cluster_count)
+        if 1 < len(indices) <= _MAX_SET_SIZE
+    ]
 
 
-def _is_continuum(branching: Branching, clusters: list[np.ndarray], min_elongation: float) -> bool:
-    """Tell whether most of the clusters are drawn out along a skeleton with strong forks.
+def _is_continuum(
+    branching: Branching, clusters: list[np.ndarray], min_elongation: float, valley_evidence: float
+) -> bool:
+    """Return True if most of the clusters are drawn out along a skeleton with strong forks.
 
     A row's squared distance to its cluster's mean, less that to the skeleton, is its displacement along it.
     """
@@ -140,8 +147,10 @@ def _is_continuum(branching: Branching, clusters: list[np.ndarray], min_elongati
         coordinates = branching.transform.transform(cluster[::stride])
         to_mean = np.square(coordinates - coordinates.mean(axis=0)).sum(axis=1)
         variances.append(np.mean(to_mean - branching.locate_points(cluster[::stride])[0].min(axis=0)))
-    elongation = max(median_low(variances), 0) ** 0.5 / branching.width
+    elongation = max(np.median(np.repeat(variances, list(map(len, clusters)))), 0) ** 0.5 / branching.width
     tortuosity = branching.lengths.sum() / sum(np.linalg.norm(line[-1] - line[0]) for line in branching.lines)
-    is_plain = elongation >= _MIN_PLAIN_ELONGATION and tortuosity <= _MAX_PLAIN_TORTUOSITY
-    is_strong = (np.max if is_plain else np.median)(branching.evidence) >= _MIN_CONTINUUM_EVIDENCE
-    return is_strong and elongation >= min_elongation and tortuosity <= _MAX_TORTUOSITY
+    return (
+        elongation >= min_elongation
+        and tortuosity <= _MAX_TORTUOSITY
+        and np.median(branching.evidence) >= min(valley_evidence + _MIN_EVIDENCE_MARGIN, _DECISIVE_EVIDENCE)
+    )

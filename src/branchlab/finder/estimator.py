@@ -12,17 +12,17 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from branchlab._utils.sampling import draw_rows, find_distinct_rows
-from branchlab._utils.threads import limit_native_threads
+from branchlab._utils.sampling import draw_rows, find_distinct_rows, sort_by_radius
+from branchlab._utils.threads import limit_native_threads, limit_threads
 from branchlab._utils.transforms import fit_table_transform, normalize_rows
 from branchlab._utils.validation import check_alpha, check_choice, check_integer
 from branchlab.errors import InputError, ParameterError
 from branchlab.finder import tables
-from branchlab.finder.clusters.clustering import adopt_clusters, create_single_cluster, find_clusters
+from branchlab.finder.clusters.clustering import create_fixed_clustering, create_single_cluster, find_clusters
 from branchlab.finder.continua import fit_model
+from branchlab.finder.graph import SEARCH_SAMPLE_SIZE
 from branchlab.finder.landmarks import group_rows
 from branchlab.finder.model import Labelling
-from branchlab.finder.sampling import SEARCH_SAMPLE_SIZE
 from branchlab.finder.ties import dither_rows
 from branchlab.trajectory.inference import Embedding, order_rows
 from branchlab.trajectory.result import Grouping, Trajectory
@@ -52,6 +52,8 @@ class BranchFinder(ClusterMixin, BaseEstimator):
         Seeds the resamples, the dithering of discrete columns, and the samples of a large table.
     metric : {"euclidean", "cosine"}, default="euclidean"
         Euclidean distances need columns in comparable units. ``"cosine"`` scales each row to unit length.
+    n_jobs : int or None, default=None
+        The number of threads. None and -1 mean one per core, up to 8. The results do not depend on it.
 
     Attributes
     ----------
@@ -79,6 +81,9 @@ class BranchFinder(ClusterMixin, BaseEstimator):
         numbered outwards from the main fork, 0) and ``meets`` (the labels that share a fork with it).
     candidates_ : DataFrame
         Up to three rejected branches per cluster: ``cluster``, ``size``, ``p_value`` and ``evidence``.
+    rejected_splits_ : DataFrame
+        The best valley that was not significant in each ``cluster``: the ``size`` of its smaller side, its
+        ``density_ratio`` and its ``p_value``. A cluster with no sign of a valley has no row.
     loops_ : DataFrame
         A row per loop: its ``cluster``, and the groups ``label_a`` and ``label_b`` on the two sides of its cut.
     skeleton_ : dict of int to ndarray
@@ -107,12 +112,14 @@ class BranchFinder(ClusterMixin, BaseEstimator):
         n_resamples: int = 20,
         random_state: int | np.random.Generator | np.random.RandomState | None = 0,
         metric: Literal["euclidean", "cosine"] = "euclidean",
+        n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
         self.n_branches = n_branches
         self.n_resamples = n_resamples
         self.random_state = random_state
         self.metric = metric
+        self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: Any = None, *, clusters: ArrayLike | None = None) -> "BranchFinder":
         """Find the clusters and branches of a table.
@@ -136,38 +143,18 @@ class BranchFinder(ClusterMixin, BaseEstimator):
         table = self._check_table(X, ensure_min_features=2)
         rng = self._create_generator()
         rows, inverse = find_distinct_rows(table)
-        given, names = (None, None) if clusters is None else _encode_clusters(clusters, len(table))
-        if given is not None:  # Equal rows in different clusters stay apart.
-            rows, inverse = find_distinct_rows(np.column_stack([inverse, given]))
-        transform = fit_table_transform(table[draw_rows(rows, SEARCH_SAMPLE_SIZE, rng)].astype(np.float64))
-        distinct = transform.transform(table)[rows]
+        fixed, names = (None, None) if clusters is None else _encode_clusters(clusters, len(table))
+        if fixed is not None:  # Equal rows in different clusters stay apart.
+            rows, inverse = find_distinct_rows(np.column_stack([inverse, fixed]))
+        order = sort_by_radius(table, rows)
+        rows, inverse = rows[order], np.argsort(order)[inverse]
+        self._transform = fit_table_transform(table[draw_rows(rows, SEARCH_SAMPLE_SIZE, rng)].astype(float))
+        distinct = self._transform.transform(table)[rows]
         # The remaining matrices are small, and BLAS threads would compete with the search's own.
-        with limit_native_threads():
-            points, origins, factors = dither_rows(distinct, np.bincount(inverse), rng.spawn(1)[0])
-            self._transform, self._column_factors = transform, factors
-            if given is not None:
-                clustering = adopt_clusters(points, given[rows][origins], rng)
-            else:
-                clustering = (
-                    find_clusters(points, rng)
-                    if self.n_branches is None
-                    else create_single_cluster(points, rng)
-                )
-            self._model, point_clusters = fit_model(
-                points,
-                clustering,
-                -np.log(self.alpha),
-                self.n_branches,
-                self.n_resamples,
-                rng,
-                given is not None,
+        with limit_native_threads(), limit_threads(self.n_jobs or -1):
+            labelling = self._fit_model(
+                distinct, np.bincount(inverse), None if fixed is None else fixed[rows], rng
             )
-            sparsity = clustering.sparsity
-            if points is not distinct:
-                distinct *= factors
-                point_clusters, sparsity = self._model.landmarks.classify_points(distinct)
-            point_clusters = point_clusters if given is None else given[rows]
-            labelling = self._model.label_points(distinct, point_clusters, sparsity, has_noise=given is None)
         self._rows = distinct, inverse
         self._fit_parameters = (
             self.n_resamples,
@@ -206,7 +193,8 @@ class BranchFinder(ClusterMixin, BaseEstimator):
             correspond to the fitted attributes.
         """
         points = self.embed_rows(X)
-        return self._model.label_points(points)
+        with limit_threads(self.n_jobs or -1):
+            return self._model.label_points(points)
 
     def infer_trajectory(
         self,
@@ -252,7 +240,8 @@ class BranchFinder(ClusterMixin, BaseEstimator):
             distinct[inverse], fitted.embed_rows, fitted._restore_line, self._transform.scale
         )
         grouping = Grouping(self.labels_, self.cluster_labels_, self.branches_, self.links_)
-        return order_rows(embedding, root, tips, labels, cyclic, grouping, refit_count, seed)
+        with limit_threads(self.n_jobs or -1):
+            return order_rows(embedding, root, tips, labels, cyclic, grouping, refit_count, seed)
 
     def embed_rows(self, X: ArrayLike) -> np.ndarray:
         """Map rows to the coordinates in which the finder measures distances.
@@ -280,6 +269,26 @@ class BranchFinder(ClusterMixin, BaseEstimator):
             memberships[rows, start:end] = self._branch_weights[rows, : end - start]
         return memberships
 
+    def _fit_model(
+        self, distinct: np.ndarray, counts: np.ndarray, fixed: np.ndarray | None, rng: np.random.Generator
+    ) -> Labelling:
+        """Fit both layers, apply the column factors to the ``distinct`` rows in place, and label them."""
+        points, origins, self._column_factors = dither_rows(distinct, counts, rng.spawn(1)[0])
+        if fixed is not None:
+            clustering = create_fixed_clustering(points, fixed[origins], rng)
+        else:
+            clustering = (create_single_cluster if self.n_branches else find_clusters)(points, rng)
+        self._model, clusters = fit_model(
+            points, clustering, -np.log(self.alpha), self.n_branches, self.n_resamples, rng, fixed is not None
+        )
+        sparsity = clustering.sparsity
+        if points is not distinct:
+            distinct *= self._column_factors
+            clusters, sparsity = self._model.landmarks.classify_points(distinct)
+        return self._model.label_points(
+            distinct, clusters if fixed is None else fixed, sparsity, fixed is None
+        )
+
     def _set_attributes(self, labelling: Labelling, names: np.ndarray | None) -> None:
         self.labels_, self.cluster_labels_, self.branch_labels_ = labelling[:3]
         self.positions_, self.probabilities_, self._branch_weights = labelling[3:]
@@ -290,6 +299,7 @@ class BranchFinder(ClusterMixin, BaseEstimator):
         self.links_ = tables.create_link_table(model.links)
         self.branches_ = tables.create_branch_table(model, self.labels_)
         self.candidates_ = tables.create_candidate_table(model, self.cluster_labels_)
+        self.rejected_splits_ = tables.create_split_table(model, self.cluster_labels_)
         self.loops_ = tables.create_loop_table(model)
         lines, self.candidate_lines_ = [], []
         for cluster in model.clusters:
@@ -327,6 +337,8 @@ class BranchFinder(ClusterMixin, BaseEstimator):
         check_alpha(self.alpha)
         check_integer(self.n_resamples, "n_resamples", 0)
         check_choice(self.metric, "metric", METRICS)
+        if self.n_jobs is not None and check_integer(self.n_jobs, "n_jobs", -1) == 0:
+            raise ParameterError("n_jobs must be positive, -1 or None, got 0.")
         if self.n_branches is not None and check_integer(self.n_branches, "n_branches", 1) > MAX_BRANCH_COUNT:
             raise ParameterError(f"n_branches must be at most {MAX_BRANCH_COUNT}, got {self.n_branches!r}.")
         if self.n_branches is not None and clusters is not None:

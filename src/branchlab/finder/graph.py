@@ -7,8 +7,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from branchlab._utils.numba import compile_kernel
+from branchlab._utils.sampling import draw_rows
 from branchlab.hierarchy.neighbors import Neighbors, build_reachability_tree, find_neighbors
 
+SEARCH_SAMPLE_SIZE = (
+    2500  # The most rows that a skeleton, a spanning tree or one side of a valley is fitted to.
+)
 NEIGHBOR_COUNT = 10
 MIN_CLUSTER_SIZE = 5
 # Of a saddle to the median core radius, below which two groups touch. Two planar Gaussians do up to 5.5 SDs apart.
@@ -18,12 +22,14 @@ TOUCHING_HEIGHT_RATIO = 2.0
 class NeighborGraph(NamedTuple):
     """A connected, undirected graph. Each edge is stored in both directions, sorted by source and length.
 
+    ``query`` lists each point and its nearest neighbours, and ``components`` labels the sets that those connect.
     ``core_radii`` is each point's RMS distance to its neighbours, which decreases with the density.
     ``heights`` is each edge's mutual reachability: the maximum of its length and its two core radii.
     """
 
     points: np.ndarray
-    neighbors: np.ndarray
+    query: Neighbors
+    components: np.ndarray
     core_radii: np.ndarray
     offsets: np.ndarray
     sources: np.ndarray
@@ -32,46 +38,73 @@ class NeighborGraph(NamedTuple):
     heights: np.ndarray
     affinities: np.ndarray
 
-    def get_ends(self, edge: int) -> np.ndarray:
-        """Return the source and the target of an edge."""
-        return np.array([self.sources[edge], self.targets[edge]])
+    @property
+    def neighbors(self) -> np.ndarray:
+        return self.query.indices[:, 1:]
+
+    def get_ends(self, edges: int | np.ndarray) -> np.ndarray:
+        """Return the sources and the targets of one or more edges."""
+        return np.array([self.sources[edges], self.targets[edges]])
+
+    def compute_median_radius(self, rows: np.ndarray) -> float:
+        """Return the median core radius of ``rows``, which is positive."""
+        return np.sort(self.core_radii[rows])[len(rows) // 2] or float(np.finfo(np.float32).tiny)
 
     def traverse_group(self, labels: np.ndarray, start: int, max_count: int) -> np.ndarray:
         """List up to ``max_count`` points with the label of ``start``, in breadth-first order from it."""
-        return _traverse_group(self.offsets, self.targets, labels, start, max_count)
+        queue, is_open = np.full(max_count, start), labels == labels[start]
+        return queue[: _traverse_group(self.offsets, self.targets, is_open, queue)]
 
 
 def build_neighbor_graph(points: np.ndarray, neighbors: Neighbors | None = None) -> NeighborGraph:
-    """Join each of at least two points to its nearest neighbours, plus a spanning tree if that leaves components.
+    """Join each of at least two points to its nearest neighbours, and the components that remain by a spanning tree.
 
     ``neighbors`` is a query of the points against themselves, if the caller already has one.
     """
     point_count = len(points)
     neighbors = neighbors or find_neighbors(points, points, NEIGHBOR_COUNT + 1)
     indices, distances = (values[:, : NEIGHBOR_COUNT + 1] for values in neighbors)
-    core_radii = compute_core_radii(distances)
-    bandwidths = distances[:, :MIN_CLUSTER_SIZE][:, -1]
-    starts = np.repeat(np.arange(point_count), indices.shape[1])
-    ends, lengths = indices.ravel(), distances.ravel()
-    offsets, targets, edge_lengths = _build_adjacency(point_count, starts, ends, lengths)
-    if len(_traverse_group(offsets, targets, np.zeros(point_count, np.int64), 0, point_count)) < point_count:
-        tree_starts, tree_ends = build_reachability_tree(points, bandwidths).T
-        lengths = np.append(lengths, np.linalg.norm(points[tree_starts] - points[tree_ends], axis=1))
-        starts, ends = np.append(starts, tree_starts), np.append(ends, tree_ends)
-        offsets, targets, edge_lengths = _build_adjacency(point_count, starts, ends, lengths)
-    sources, lengths = np.repeat(np.arange(point_count), np.diff(offsets)), edge_lengths
+    core_radii, bandwidths = compute_core_radii(distances), distances[:, :MIN_CLUSTER_SIZE][:, -1]
+    starts, ends, lengths = (
+        np.repeat(np.arange(point_count), indices.shape[1]),
+        indices.ravel(),
+        distances.ravel(),
+    )
+    components = label_components(point_count, starts, ends)
+    if components.any():
+        bridges = _find_bridges(points, bandwidths, components)
+        starts, ends = np.append(starts, bridges[:, 0]), np.append(ends, bridges[:, 1])
+        lengths = np.append(lengths, np.linalg.norm(points[bridges[:, 0]] - points[bridges[:, 1]], axis=1))
+    is_one_way = np.append(
+        (indices[indices] != np.arange(point_count)[:, None, None]).all(axis=2),
+        np.ones(len(starts) - indices.size, bool),
+    )
+    sources, targets = np.append(starts, ends[is_one_way]), np.append(ends, starts[is_one_way])
+    lengths = np.append(lengths, lengths[is_one_way])
+    order = np.lexsort([lengths, sources])
+    order = order[(sources != targets)[order]]
+    sources, targets, lengths = sources[order], targets[order], lengths[order]
     variances = np.square(np.minimum(bandwidths[sources], bandwidths[targets])) + np.finfo(np.float32).tiny
     return NeighborGraph(
         points.astype(np.float64),
-        indices[:, 1:],
+        Neighbors(indices, distances),
+        components,
         core_radii,
-        offsets,
+        np.searchsorted(sources, np.arange(point_count + 1)),
         sources,
         targets,
         lengths,
         np.maximum(lengths, np.maximum(core_radii[sources], core_radii[targets])),
         np.exp(-np.square(lengths) / (2 * variances)),
     )
+
+
+def _find_bridges(points: np.ndarray, core_radii: np.ndarray, components: np.ndarray) -> np.ndarray:
+    """Return the edges between components in the spanning tree of a sample that includes every component."""
+    rows = draw_rows(np.arange(len(points)), SEARCH_SAMPLE_SIZE, np.random.default_rng(0))
+    rows = np.union1d(rows, np.unique(components, return_index=True)[1])
+    edges = rows[build_reachability_tree(points[rows], core_radii[rows])]
+    return edges[components[edges[:, 0]] != components[edges[:, 1]]]
 
 
 def restrict_neighbors(points: np.ndarray, neighbors: Neighbors, rows: np.ndarray) -> Neighbors:
@@ -132,50 +165,15 @@ def find_saddles(graph: NeighborGraph, labels: np.ndarray) -> tuple[np.ndarray, 
 
 
 @compile_kernel
-def _build_adjacency(
-    node_count: int, starts: np.ndarray, ends: np.ndarray, lengths: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the offsets, targets and lengths of the distinct edges in both directions, sorted at each node."""
-    offsets, degrees = np.zeros(node_count + 1, np.int64), np.zeros(node_count, np.int64)
-    for edge in range(len(starts)):
-        offsets[starts[edge] + 1] += 1
-        offsets[ends[edge] + 1] += 1
-    for node in range(node_count):
-        offsets[node + 1] += offsets[node]
-    targets, values = np.zeros(2 * len(starts), np.int64), np.zeros(2 * len(starts))
-    for edge in range(len(starts)):
-        for source, target in ((starts[edge], ends[edge]), (ends[edge], starts[edge])):
-            first, slot, is_new = offsets[source], offsets[source] + degrees[source], source != target
-            for other in range(first, slot):
-                is_new &= targets[other] != target
-            if is_new:
-                while slot > first and (values[slot - 1], targets[slot - 1]) > (lengths[edge], target):
-                    targets[slot], values[slot] = targets[slot - 1], values[slot - 1]
-                    slot -= 1
-                targets[slot], values[slot] = target, lengths[edge]
-                degrees[source] += 1
-    count = 0
-    for node in range(node_count):
-        first, offsets[node] = offsets[node], count
-        for slot in range(first, first + degrees[node]):
-            targets[count], values[count] = targets[slot], values[slot]
-            count += 1
-    offsets[node_count] = count
-    return offsets, targets[:count], values[:count]
-
-
-@compile_kernel
-def _traverse_group(
-    offsets: np.ndarray, targets: np.ndarray, labels: np.ndarray, start: int, max_count: int
-) -> np.ndarray:
-    queue, is_visited = np.empty(max_count, np.int64), np.zeros(len(labels), np.bool_)
-    queue[0], is_visited[start] = start, True
+def _traverse_group(offsets: np.ndarray, targets: np.ndarray, is_open: np.ndarray, queue: np.ndarray) -> int:
+    """Fill ``queue`` with the open points that its first entry reaches, and return their number."""
     head, count = 0, 1
-    while head < count < max_count:
+    is_open[queue[0]] = False
+    while head < count:
         for edge in range(offsets[queue[head]], offsets[queue[head] + 1]):
-            target = targets[edge]
-            if labels[target] == labels[start] and not is_visited[target] and count < max_count:
-                queue[count], is_visited[target] = target, True
+            if is_open[targets[edge]] and count < len(queue):
+                queue[count] = targets[edge]
+                is_open[targets[edge]] = False
                 count += 1
         head += 1
-    return queue[:count]
+    return count

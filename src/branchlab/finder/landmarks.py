@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from branchlab._utils.threads import map_in_threads
-from branchlab.finder.sampling import OUTLIER_RADIUS_RATIO, SEARCH_SAMPLE_SIZE
+from branchlab.finder.graph import SEARCH_SAMPLE_SIZE
+from branchlab.finder.sampling import OUTLIER_RADIUS_RATIO
 from branchlab.hierarchy.neighbors import find_neighbors
 
 # Above SEARCH_SAMPLE_SIZE landmarks, a row is compared with pivots, then with the landmarks near its pivot.

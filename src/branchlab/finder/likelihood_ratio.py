@@ -8,13 +8,9 @@ import numpy as np
 
 from branchlab._utils.numba import compile_kernel
 
-# A profile has three equal parts: before the first side's median, between the medians, after the second's.
-_PROFILE_BINS = 36
-_PEAK_WIDTHS = (1, 2, 3, 4, 6, 8, 12)  # In bins.
+_BINS_PER_UNIT = 12  # Of a profile, in which the medians of the two sides lie at 0 and 1.
 # A peak window holds at least this fraction of its side, so that a chance clump is no peak.
 _MIN_PEAK_FRACTION = 0.25
-# Moved from the peak's count to the valley's. Without it, empty windows are too significant.
-_CONTINUITY_CORRECTION = 0.5
 
 # A wedge has DEPTH_BINS bins from its apex outwards, of which ARM_BINS span an arm. The last is unbounded.
 ARM_BINS = 16
@@ -36,63 +32,54 @@ def compute_contrast(dense_count: float, dense_size: float, sparse_count: float,
 
 
 @compile_kernel
-def compute_scan_score(
-    peak_count: float, peak_size: float, valley_count: float, valley_size: float, row_count: int
-) -> float:
-    """Return the signed root of twice the contrast, less its typical maximum over windows of this size."""
-    contrast = compute_contrast(peak_count, peak_size, valley_count, valley_size)
-    expected_count = (peak_count + valley_count) * valley_size / (peak_size + valley_size)
-    return np.sqrt(2 * max(contrast, 0.0)) - np.sqrt(2 + 2 * np.log(max(row_count / expected_count, 1.0)))
-
-
-@compile_kernel
-def scan_profile(
-    positions: np.ndarray, row_count: int, max_ratio: float, max_offset: float
-) -> tuple[float, float, float, float]:
-    """Find the interval within [0, 1] whose weaker side has the best scan score against it.
-
-    A peak window lies within [-1, 2] and within ``max_offset`` valley widths of the valley, and the
-    valley's density is under ``max_ratio`` times its own. Returns the score (``-inf`` if no window
-    qualifies), the density ratio, and the valley's two ends.
-    """
-    third = _PROFILE_BINS // 3
-    counts = np.zeros(_PROFILE_BINS + 1)
-    for position in positions:
-        if -1 < position < 2:
-            counts[min(int((position + 1) * third) + 1, _PROFILE_BINS)] += 1
-    for index in range(_PROFILE_BINS):
-        counts[index + 1] += counts[index]
-    best = (-np.inf, 1.0, 0.0, 1.0)
-    for start in range(third, 2 * third):
-        for end in range(start + 1, 2 * third + 1):
+def _scan_counts(counts: np.ndarray, row_count: int, max_ratio: float) -> tuple[float, float, int, int]:
+    """Return the score, density ratio, start and end of the best valley, given cumulative counts over [-1, 2]."""
+    bin_count = len(counts) - 1
+    best = (-np.inf, 1.0, 0, 0)
+    for start in range(bin_count // 3, 2 * bin_count // 3):
+        for end in range(start + 1, 2 * bin_count // 3 + 1):
             valley_count, valley_size = counts[end] - counts[start], 1.0 * (end - start)
-            reach = int(min(_PROFILE_BINS, max_offset * valley_size + 1))
             score, ratio = np.inf, 0.0
-            for low, high in ((max(0, start - reach), start), (end, min(_PROFILE_BINS, end + reach))):
-                side_score, side_ratio = -np.inf, 1.0
-                for width in _PEAK_WIDTHS:
+            for side in range(2):
+                low, high = side * end, bin_count if side else start
+                side_score, side_ratio, width = -np.inf, 1.0, 1
+                while width <= bin_count // 3:
                     peak_count = 0.0
                     for index in range(low, high - width + 1):
                         peak_count = max(peak_count, counts[index + width] - counts[index])
                     window_ratio = valley_count * width / (peak_count * valley_size)
-                    if window_ratio < max_ratio and peak_count >= _MIN_PEAK_FRACTION * (
-                        counts[high] - counts[low]
-                    ):
-                        window_score = compute_scan_score(
-                            peak_count - _CONTINUITY_CORRECTION,
-                            1.0 * width,
-                            valley_count + _CONTINUITY_CORRECTION,
-                            valley_size,
-                            row_count,
+                    is_peak = peak_count >= _MIN_PEAK_FRACTION * (counts[high] - counts[low])
+                    if is_peak and window_ratio < max_ratio:
+                        # Without a continuity correction of half a count, empty windows are too significant.
+                        contrast = compute_contrast(
+                            peak_count - 0.5, 1.0 * width, valley_count + 0.5, valley_size
+                        )
+                        expected_count = (peak_count + valley_count) * valley_size / (width + valley_size)
+                        window_score = np.sqrt(2 * contrast) - np.sqrt(
+                            2 + 2 * np.log(row_count / expected_count)
                         )
                         if window_score > side_score:
                             side_score, side_ratio = window_score, window_ratio
+                    width += 1 + width // 4 + width // 8
                 score, ratio = min(score, side_score), max(ratio, side_ratio)
                 if score <= best[0]:
                     break
             if score > best[0]:
-                best = (score, ratio, start / third - 1, end / third - 1)
+                best = (score, ratio, start, end)
     return best
+
+
+def scan_profile(positions: np.ndarray, row_count: int, max_ratio: float) -> tuple[float, float, np.ndarray]:
+    """Find the interval within [0, 1] whose weaker side has the best scan score against it.
+
+    The score is the root of twice the contrast, less its typical maximum over windows of that size among
+    ``row_count`` rows. A peak window lies within [-1, 2], and the valley's density is under ``max_ratio`` times
+    its own. Returns the score (``-inf`` if no window qualifies), the density ratio, and a mask of the valley's points.
+    """
+    bins = (positions + 1) * _BINS_PER_UNIT
+    counts = np.searchsorted(np.sort(bins), np.arange(3 * _BINS_PER_UNIT + 1)).astype(np.float64)
+    score, ratio, start, end = _scan_counts(counts, row_count, max_ratio)
+    return score, ratio, (bins >= start) & (bins < end)
 
 
 def count_wedge(

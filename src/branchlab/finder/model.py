@@ -6,6 +6,7 @@ import numpy as np
 
 from branchlab._utils.transforms import CHUNK_SIZE
 from branchlab.finder.clusters.links import Link
+from branchlab.finder.clusters.merging import Split
 from branchlab.finder.landmarks import Landmarks, group_rows
 from branchlab.finder.sampling import OUTLIER_RADIUS_RATIO
 from branchlab.finder.skeleton.branching import Branching
@@ -28,11 +29,12 @@ class Labelling(NamedTuple):
 
 
 class FinderModel(NamedTuple):
-    """All that labelling needs, and the links between the clusters."""
+    """All that labelling needs, the links between the clusters, and the splits that were tested."""
 
     landmarks: Landmarks
     clusters: list[Branching]
     links: list[Link]
+    splits: list[Split]
 
     @property
     def first_labels(self) -> np.ndarray:

@@ -5,7 +5,6 @@ import numpy as np
 from branchlab.finder.graph import MIN_CLUSTER_SIZE, NEIGHBOR_COUNT, label_components, restrict_neighbors
 from branchlab.hierarchy.neighbors import Neighbors, find_neighbors
 
-SEARCH_SAMPLE_SIZE = 2500  # The most rows of one cluster that a skeleton is fitted to.
 OUTLIER_RADIUS_RATIO = 3  # An outlier's neighbours are this many times farther than is usual around it.
 # Tight clumps are replicates if there are this many times more clumps than rows in one. Otherwise they are clusters.
 _MIN_CLUMPS_PER_ROW = 20
@@ -24,9 +23,10 @@ def select_independent_rows(points: np.ndarray) -> tuple[np.ndarray, Neighbors]:
     # The smaller rank spares a small cluster, and the larger a chance gap.
     for rank in np.minimum([MIN_CLUSTER_SIZE - 1, NEIGHBOR_COUNT], len(rows) - 1):
         radii = neighbors.distances[:, rank]
-        is_outlier &= radii > OUTLIER_RADIUS_RATIO * np.median(
-            radii[neighbors.indices[:, : rank + 1]], axis=1
-        )
+        nearby = radii[neighbors.indices[:, : rank + 1]]
+        # The members of a distant clump share their radius, but their last neighbour lies in the bulk.
+        reference = np.minimum(np.median(nearby, axis=1), OUTLIER_RADIUS_RATIO * nearby[:, -1])
+        is_outlier &= radii > OUTLIER_RADIUS_RATIO * reference
     if not is_outlier.any():
         return rows, neighbors
     return rows[~is_outlier], restrict_neighbors(points[rows], neighbors, np.flatnonzero(~is_outlier))

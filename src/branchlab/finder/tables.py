@@ -5,10 +5,9 @@ import pandas as pd
 
 from branchlab.finder.calibration import DETECTABLE_ARM_SIZE, DETECTABLE_ARM_WIDTHS
 from branchlab.finder.clusters.links import Link
+from branchlab.finder.graph import TOUCHING_HEIGHT_RATIO
 from branchlab.finder.model import FinderModel
 from branchlab.finder.skeleton.branching import MAX_TESTED_ROWS
-
-_MAX_EVIDENCE = 700  # Beyond this, the p-value would underflow to 0.
 
 
 def create_branch_table(model: FinderModel, labels: np.ndarray) -> pd.DataFrame:
@@ -53,6 +52,26 @@ def create_candidate_table(model: FinderModel, clusters: np.ndarray) -> pd.DataF
     )
 
 
+def create_split_table(model: FinderModel, clusters: np.ndarray) -> pd.DataFrame:
+    """List the best rejected split of each cluster that has one."""
+    landmark_clusters, best = model.landmarks.clusters, {}
+    for split in sorted(model.splits, key=lambda split: split.valley):
+        first, second = landmark_clusters[split.ends]
+        if first == second and not split.valley.is_significant:
+            best[first] = first, min(split.sizes), *split.valley[:2]
+    indices, sizes, evidence, ratios = np.array(sorted(best.values()), float).reshape(-1, 4).T
+    indices, count = indices.astype(np.int64), len(model.clusters)
+    sizes *= _count_labels(clusters, count)[indices] / _count_labels(landmark_clusters, count)[indices]
+    return pd.DataFrame(
+        {
+            "cluster": indices,
+            "size": np.rint(sizes).astype(np.int64),
+            "density_ratio": ratios,
+            "p_value": compute_p_values(evidence),
+        }
+    )
+
+
 def create_cluster_table(
     model: FinderModel, clusters: np.ndarray, names: np.ndarray | None, scale: float
 ) -> pd.DataFrame:
@@ -75,15 +94,15 @@ def create_cluster_table(
 
 def create_link_table(links: list[Link]) -> pd.DataFrame:
     """List the pairs of adjacent clusters."""
-    rows = [(*link[:4], link.is_touching or link.is_continuous) for link in links]
-    a, b, evidence, ratios, is_touching = np.array(rows, float).reshape(-1, 5).T
+    rows = [(link.a, link.b, *link.valley[:2], link.height_ratio) for link in links]
+    a, b, evidence, ratios, height_ratios = np.array(rows, float).reshape(-1, 5).T
     return pd.DataFrame(
         {
             "cluster_a": a.astype(np.int64),
             "cluster_b": b.astype(np.int64),
             "density_ratio": ratios,
             "p_value": compute_p_values(evidence),
-            "is_touching": is_touching.astype(bool),
+            "is_touching": height_ratios < TOUCHING_HEIGHT_RATIO,
         }
     )
 
@@ -105,4 +124,4 @@ def _count_labels(labels: np.ndarray, label_count: int) -> np.ndarray:
 
 def compute_p_values(evidence: np.ndarray) -> np.ndarray:
     """Convert evidence to p-values that stay above 0."""
-    return np.exp(-np.minimum(evidence, _MAX_EVIDENCE))
+    return np.maximum(np.exp(-evidence), np.finfo(float).tiny)

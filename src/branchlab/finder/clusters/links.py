@@ -1,116 +1,105 @@
-"""The valley and the contact between each pair of adjacent clusters."""
+"""The valley between each pair of adjacent clusters, and the best rejected split of each cluster."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
+from scipy.cluster.hierarchy import cophenet, single
+from scipy.spatial.distance import squareform
 
-from branchlab.finder.clusters.contact import measure_contact
-from branchlab.finder.clusters.merging import Split
+from branchlab.finder.clusters.merging import MAX_CONDUCTANCE, Split
 from branchlab.finder.clusters.valleys import Valley, measure_valley
 from branchlab.finder.graph import NeighborGraph, find_saddles
+from branchlab.finder.landmarks import group_rows
 
-_MIN_PATH_AFFINITY = 2.5  # That of four pairs of nearest neighbours.
+_MIN_PATH_AFFINITY = 2.5  # That of four pairs of nearest neighbours. Across fewer, the test has no power.
 
 
 class Link(NamedTuple):
-    """Two adjacent clusters, and their ``Contact``.
-
-    ``height`` is that of their saddle, and is lower where it is denser. Of the graph's edges between them,
-    ``affinity`` is the sum, ``connectivity`` the fraction of the smaller cluster's edges, and ``boundary``
-    the mean position.
-    """
+    """Two adjacent clusters, their valley, and their saddle's height over the sparser one's median core radius."""
 
     a: int
     b: int
-    evidence: float
-    density_ratio: float
-    is_touching: bool
-    is_overlapping: bool = False
-    is_continuous: bool = False
-    is_bridged: bool = False
-    height: float = np.inf
-    affinity: float = 0.0
-    connectivity: float = 0.0
-    boundary: np.ndarray = np.empty(0)
+    valley: Valley
+    height_ratio: float
 
 
-def measure_links(
-    graph: NeighborGraph, points: np.ndarray, labels: np.ndarray, splits: Iterable[Split] = ()
-) -> list[Link]:
-    """Test every pair of groups that share an edge, with all other groups counted.
+def measure_links(graph: NeighborGraph, labels: np.ndarray, splits: list[Split]) -> list[Link]:
+    """Measure the valley between every two clusters that share an edge.
 
-    ``points`` are the graph's points before any reduction of dimension.
-    ``splits`` are the valleys that were found while clustering. They form a tree of the groups, and two
-    groups are separated at least as surely as by the weakest split on the path between them.
+    The significant ``splits`` form a tree of the clusters, and two clusters are separated at least as surely
+    as by the weakest split on the path between them.
     """
-    saddles, affinities = find_saddles(graph, labels)
-    pairs = [tuple(labels[graph.get_ends(saddle)].tolist()) for saddle in saddles]
-    source_labels, target_labels = labels[graph.sources], labels[graph.targets]
-    degrees = np.bincount(source_labels[source_labels >= 0])
-    tree = sorted(splits, key=lambda split: -split.valley.evidence)
-    joins = _find_joining_edges(pairs, [tuple(labels[split.ends].tolist()) for split in tree])
-    implied = [Valley() if join is None else tree[join].valley for join in joins]
+    tree = sorted(
+        (split for split in splits if split.valley.is_significant), key=lambda split: -split.valley.evidence
+    )
+    weakest = _find_bottlenecks(labels.max() + 1, [labels[split.ends] for split in tree])
+    links = []
+    for link, saddle, _ in _list_adjacent_pairs(graph, labels):
+        split = tree[weakest[link.a, link.b]]
+        is_measured = {*labels[split.ends]} == {link.a, link.b}
+        valley = split.valley if is_measured else max(split.valley, measure_valley(graph, labels, saddle))
+        links.append(link._replace(valley=valley))
+    return links
 
-    def measure_link(index: int) -> Link:
-        saddle, (a, b) = saddles[index], pairs[index]
-        valleys = measure_valley(graph, labels, saddle, np.ones(len(labels), bool)), implied[index]
-        valley = max(valleys, key=lambda valley: (valley.evidence, valley.score))
-        contact = valleys[0].contact or measure_contact(graph, labels, saddle, has_gap=False)
-        is_crossing = (source_labels == a) & (target_labels == b)
-        crossing = np.concatenate([graph.sources[is_crossing], graph.targets[is_crossing]])
-        return Link(
-            a,
-            b,
-            valley.evidence,
-            valley.density_ratio,
-            *contact,
-            height=graph.heights[saddle],
-            affinity=affinities[index],
-            connectivity=is_crossing.sum() / degrees[[a, b]].min(),
-            boundary=points[crossing].mean(axis=0),
+
+def measure_given_links(graph: NeighborGraph, labels: np.ndarray) -> list[Link]:
+    """Measure the valleys between clusters that were not derived from the graph, and may be mixed at their boundaries.
+
+    Two clusters that both join a third without a valley are not separate, whatever lies between them, so the
+    evidence of a link is at most that of the deepest valley on the easiest path between its clusters.
+    """
+    votes = np.column_stack([labels, labels[graph.neighbors]])
+    majority = votes[np.arange(len(votes)), (votes[:, :, None] == votes[:, None]).sum(axis=2).argmax(axis=1)]
+    links, paths, volumes = [], [], np.bincount(majority[graph.sources] + 1, graph.affinities)[1:]
+    for link, saddle, affinity in _list_adjacent_pairs(graph, majority):
+        is_weakly_connected = affinity < MAX_CONDUCTANCE * volumes[[link.a, link.b]].min()
+        links.append(
+            link._replace(valley=measure_valley(graph, majority, saddle)) if is_weakly_connected else link
         )
-
-    return [measure_link(index) for index in range(len(saddles))]
+        paths += links[-1:] if affinity >= _MIN_PATH_AFFINITY else []
+    paths.sort(key=lambda link: link.valley)
+    deepest = _find_bottlenecks(labels.max() + 1, [link[:2] for link in paths])
+    limits = [link.valley.evidence for link in paths] + [np.inf]
+    links = [
+        link._replace(
+            valley=link.valley._replace(evidence=min(link.valley.evidence, limits[deepest[link[:2]]]))
+        )
+        for link in links
+    ]
+    # A cluster so mixed with another that the vote removes it has no valley.
+    tested = {label for link in links for label in link[:2]}
+    return links + [
+        link for link, *_ in _list_adjacent_pairs(graph, labels) if not {link.a, link.b} <= tested
+    ]
 
 
 def relabel_links(links: list[Link], new_labels: np.ndarray) -> list[Link]:
     """Map the clusters to ``new_labels``. Of several links between one new pair, keep the densest."""
     relabelled = {}
-    for link in sorted(links, key=lambda link: -link.height):
+    for link in sorted(links, key=lambda link: -link.height_ratio):
         a, b = sorted(new_labels[[link.a, link.b]].tolist())
         if a != b:
             relabelled[a, b] = link._replace(a=a, b=b)
     return sorted(relabelled.values())
 
 
-def weaken_bypassed_links(links: list[Link]) -> list[Link]:
-    """Limit each link's evidence to that of the deepest valley on the easiest path between its clusters.
-
-    Two clusters that both join a third without a valley are not separate, whatever lies between them. A
-    path uses only links with several close pairs of rows: across fewer, the test has no power.
-    """
-    paths = sorted(
-        (link for link in links if link.affinity >= _MIN_PATH_AFFINITY), key=lambda link: link.evidence
-    )
-    joins = _find_joining_edges([link[:2] for link in links], [link[:2] for link in paths])
+def _list_adjacent_pairs(graph: NeighborGraph, labels: np.ndarray) -> list[tuple[Link, int, float]]:
+    """Return each adjacent pair's link without a valley, its saddle, and the summed affinity of its edges."""
+    radii = [
+        graph.compute_median_radius(rows) if len(rows) else 0 for rows in group_rows(labels, labels.max() + 1)
+    ]
+    saddles, affinities = find_saddles(graph, labels)
     return [
-        link if join is None else link._replace(evidence=min(link.evidence, paths[join].evidence))
-        for link, join in zip(links, joins, strict=True)
+        (Link(a, b, Valley(), graph.heights[saddle] / max(radii[a], radii[b])), saddle, affinity)
+        for (a, b), saddle, affinity in zip(
+            labels[graph.get_ends(saddles)].T.tolist(), saddles, affinities, strict=True
+        )
     ]
 
 
-def _find_joining_edges(pairs: list[tuple], edges: list[tuple]) -> list[int | None]:
-    """Add ``edges`` in order. For each pair, return the index of the edge that first connects it, if any."""
-    joins: list[int | None] = [None] * len(pairs)
-    components, pending = (
-        DisjointSet({label for pair in [*pairs, *edges] for label in pair}),
-        set(range(len(pairs))),
-    )
-    for edge_index, edge in enumerate(edges):
-        if components.merge(*edge):
-            for index in [index for index in pending if components.connected(*pairs[index])]:
-                joins[index] = edge_index
-                pending.remove(index)
-    return joins
+def _find_bottlenecks(node_count: int, edges: list) -> np.ndarray:
+    """Add ``edges`` in order. For each two nodes, return the index of the first that connects them, or the count."""
+    indices = np.full((node_count + 1, node_count + 1), len(edges))  # A spare node, since SciPy needs two.
+    for index, (a, b) in enumerate(edges):
+        indices[a, b] = indices[b, a] = index
+    return squareform(cophenet(single(squareform(indices, checks=False)))).astype(np.int64)

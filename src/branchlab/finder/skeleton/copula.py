@@ -7,7 +7,7 @@ the same marginals and rank correlations as the cluster, so it has the same fals
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from branchlab.finder.sampling import SEARCH_SAMPLE_SIZE
+from branchlab.finder.graph import SEARCH_SAMPLE_SIZE
 
 
 def sample_gaussian_copula(points: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
