@@ -26,6 +26,7 @@ DENSITY_DIMENSION = 3  # The most dimensions in which core radii resolve a valle
 _MAX_SHELL_ROWS = 400  # Of both sides together. A wider gap is found by slabs.
 # The score lost per unit of log hollowness. It maximises the power at a fixed false rate on the null shapes.
 _HOLLOWNESS_WEIGHT = 3.5
+_MAX_NECK_SEPARATION = 0.7  # Groups with a higher score are compact or far apart, so their dip is no neck.
 _SIZE_WEIGHT = 0.2  # Per unit of log rows above 100, since larger groups have more boundaries to choose from.
 # From that of a Gaussian to that of a thick arc. The upper bound lets a wide gap separate rings.
 _LOG_HOLLOWNESS_RANGE = (-0.3, 0.6)
@@ -56,8 +57,8 @@ def measure_valley(
     if min_size < MIN_CLUSTER_SIZE - 1:
         return Valley()
     groups = [rows[: NEIGHBOR_COUNT * min_size] for rows in groups]  # More rows add no power.
-    offset = _score_separation(graph, groups) - _SIZE_WEIGHT * np.log(max(row_count / NEIGHBOR_COUNT**2, 1))
-    valleys = []
+    separation, valleys = _score_separation(graph, groups), []
+    offset = separation - _SIZE_WEIGHT * np.log(max(row_count / NEIGHBOR_COUNT**2, 1))
     for sides in iterate_sides(graph, *groups):
         profiles = {"slab": _project_on_discriminant(sides)}
         if has_shells and len(sides.points) <= _MAX_SHELL_ROWS:
@@ -65,7 +66,7 @@ def measure_valley(
         for family, profile in profiles.items():
             positions = sides.standardize_profile(profile)
             score, ratio, is_in_valley = scan_profile(positions, row_count, _MAX_DENSITY_RATIOS[family])
-            if not _has_ridge(sides, is_in_valley):
+            if separation > _MAX_NECK_SEPARATION or not _has_ridge(sides, is_in_valley):
                 valleys.append(
                     Valley(
                         max(compute_valley_evidence(score + offset, family) - penalty, 0),

@@ -7,7 +7,12 @@ import numpy as np
 from branchlab._utils.sampling import draw_rows
 from branchlab._utils.transforms import LinearTransform, fit_subspace
 from branchlab.finder.calibration import DETECTABLE_ARM_SIZE
-from branchlab.finder.graph import NEIGHBOR_COUNT, SEARCH_SAMPLE_SIZE, build_neighbor_graph, restrict_neighbors
+from branchlab.finder.graph import (
+    NEIGHBOR_COUNT,
+    SEARCH_SAMPLE_SIZE,
+    build_neighbor_graph,
+    restrict_neighbors,
+)
 from branchlab.finder.sampling import select_independent_rows, select_originals
 from branchlab.finder.skeleton.background import mark_background
 from branchlab.finder.skeleton.copula import sample_gaussian_copula
