@@ -164,6 +164,8 @@ def _project_points(
 ) -> None:
     """Project by the law of cosines, so that consecutive edges share the distances to their common node."""
     zero, one = np.float32(0), np.float32(1)
+    # Edges tie at their common node. The margin gives a tie to the first edge, whatever the rounding.
+    margin = np.float32(1.0001)
     for edge in range(len(edges)):
         start, end = edges[edge, 0], edges[edge, 1]
         for side in range(1 if edge and start == edges[edge - 1, 1] else 0, 2):
@@ -185,7 +187,7 @@ def _project_points(
             fraction = zero if twice_dot < zero else twice_dot * scale
             fraction = one if fraction > one else fraction
             distance = abs(to_start[point] - fraction * (twice_dot - fraction * squared_length))
-            is_closer = distance < squared_distances[point]
+            is_closer = margin * distance < squared_distances[point]
             nearest[point] = index if is_closer else nearest[point]
             fractions[point] = fraction if is_closer else fractions[point]
             squared_distances[point] = distance if is_closer else squared_distances[point]

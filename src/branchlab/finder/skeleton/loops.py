@@ -1,10 +1,9 @@
 """Geodesic distances through a cluster, after cutting each loop of its neighbour graph where it is weakest."""
 
+import heapq
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
 
 from branchlab._utils.numba import compile_kernel
 from branchlab.finder.graph import TOUCHING_HEIGHT_RATIO, NeighborGraph
@@ -29,42 +28,50 @@ def compute_geodesics(graph: NeighborGraph) -> Geodesics:
 
     A cut is listed only if its two sides touch. Otherwise the cycle was an arm that passes near another.
     """
-    edges, cuts = _select_edges(graph), []
+    is_kept, cuts = _select_edges(graph), []
     for loop_count in range(_MAX_LOOP_COUNT + 1):
-        matrix = _build_matrix(graph, edges, graph.lengths)
-        depths, parents = dijkstra(matrix, indices=_find_center(graph, matrix), return_predecessors=True)
+        edges, lengths = np.flatnonzero(is_kept), np.where(is_kept, graph.lengths, np.inf)
+        depths, parents = find_shortest_paths(graph, lengths, [_find_center(graph, lengths)])
         cycle = _find_loop(graph, edges, depths, parents) if loop_count < _MAX_LOOP_COUNT else []
         if not cycle:
             break
-        is_cut = _find_min_cut(graph, edges, matrix, cycle)
+        is_cut = _find_min_cut(graph, edges, lengths, cycle)
         if not is_cut.any():
             break
         saddle = edges[is_cut][graph.heights[edges[is_cut]].argmin()]
         if graph.heights[saddle] < TOUCHING_HEIGHT_RATIO * np.median(graph.core_radii[cycle]):
             cuts.append(graph.points[graph.get_ends(saddle)])
-        edges = edges[~is_cut]
+        is_kept[edges[is_cut]] = False
     return Geodesics(np.column_stack([graph.sources[edges], graph.targets[edges]]), depths, cuts)
 
 
+def find_shortest_paths(
+    graph: NeighborGraph, lengths: np.ndarray, sources: list
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each point's distance from the nearest of ``sources``, and its predecessor or -1.
+
+    Unlike SciPy's Dijkstra, this releases the GIL, so resamples run in parallel.
+    """
+    depths, parents = np.full(len(graph.points), np.inf), np.full(len(graph.points), -1)
+    depths[sources] = 0
+    _run_dijkstra(graph.offsets, graph.targets, lengths, np.array(sources), depths, parents)
+    return depths, parents
+
+
 def _select_edges(graph: NeighborGraph) -> np.ndarray:
-    """List the short edges, and the long edges that connect them. Others may join two turns of a spiral."""
+    """Mark the short edges, and the long edges that connect them. Others may join two turns of a spiral."""
     sources, targets, radii = graph.sources, graph.targets, graph.core_radii
     is_short = graph.lengths <= _MAX_EDGE_RATIO * np.minimum(radii[sources], radii[targets])
-    matrix = _build_matrix(graph, np.arange(len(sources)), np.where(is_short, 0, graph.lengths))
-    parents = dijkstra(matrix, indices=radii.argmin(), return_predecessors=True)[1]
-    return np.flatnonzero(is_short | (parents[sources] == targets) | (parents[targets] == sources))
+    parents = find_shortest_paths(graph, np.where(is_short, 0, graph.lengths), [radii.argmin()])[1]
+    return is_short | (parents[sources] == targets) | (parents[targets] == sources)
 
 
-def _find_center(graph: NeighborGraph, matrix: csr_array) -> int:
+def _find_center(graph: NeighborGraph, lengths: np.ndarray) -> np.integer:
     """Return the point halfway between two points that are about the farthest apart."""
-    from_first = dijkstra(matrix, indices=dijkstra(matrix, indices=graph.core_radii.argmin()).argmax())
-    return int(np.argmin(from_first**2 + dijkstra(matrix, indices=from_first.argmax()) ** 2))
-
-
-def _build_matrix(graph: NeighborGraph, edges: np.ndarray, lengths: np.ndarray) -> csr_array:
-    count, weights = len(graph.points), lengths[edges] + 1e-30  # SciPy drops an edge of weight 0.
-    offsets = np.searchsorted(graph.sources[edges], np.arange(count + 1)).astype(np.int32)
-    return csr_array((weights, graph.targets[edges].astype(np.int32), offsets), (count, count))
+    from_densest = find_shortest_paths(graph, lengths, [graph.core_radii.argmin()])[0]
+    from_first = find_shortest_paths(graph, lengths, [from_densest.argmax()])[0]
+    from_second = find_shortest_paths(graph, lengths, [from_first.argmax()])[0]
+    return np.argmin(from_first**2 + from_second**2)
 
 
 def _find_loop(graph: NeighborGraph, edges: np.ndarray, depths: np.ndarray, parents: np.ndarray) -> list[int]:
@@ -86,15 +93,40 @@ def _find_loop(graph: NeighborGraph, edges: np.ndarray, depths: np.ndarray, pare
     return cycle if hole_radii.max() > _MIN_HOLE_RATIO * np.median(graph.core_radii[cycle]) else []
 
 
-def _find_min_cut(graph: NeighborGraph, edges: np.ndarray, matrix: csr_array, cycle: list[int]) -> np.ndarray:
+def _find_min_cut(
+    graph: NeighborGraph, edges: np.ndarray, lengths: np.ndarray, cycle: list[int]
+) -> np.ndarray:
     """Assign each point to its nearest vertex of ``cycle``, and mark the edges across the weakest position."""
     positions = np.zeros(len(graph.points), np.int64)
     positions[cycle] = np.arange(len(cycle))
-    positions = positions[dijkstra(matrix, indices=cycle, min_only=True, return_predecessors=True)[2]]
+    depths, parents = find_shortest_paths(graph, lengths, cycle)
+    for point in np.argsort(depths, kind="stable"):
+        if parents[point] >= 0:
+            positions[point] = positions[parents[point]]
     low, high = np.sort([positions[graph.sources[edges]], positions[graph.targets[edges]]], axis=0)
     candidates = np.arange(len(cycle))[:, None]
     crosses = ((low <= candidates) & (candidates < high)) ^ (2 * (high - low) > len(cycle))
     return crosses[crosses.sum(axis=1).argmin()]
+
+
+@compile_kernel
+def _run_dijkstra(
+    offsets: np.ndarray,
+    targets: np.ndarray,
+    lengths: np.ndarray,
+    sources: np.ndarray,
+    depths: np.ndarray,
+    parents: np.ndarray,
+) -> None:
+    heap = [(0.0, source) for source in sources]
+    while heap:
+        depth, point = heapq.heappop(heap)
+        if depth == depths[point]:
+            for edge in range(offsets[point], offsets[point + 1]):
+                target = targets[edge]
+                if depth + lengths[edge] < depths[target]:
+                    depths[target], parents[target] = depth + lengths[edge], point
+                    heapq.heappush(heap, (depths[target], target))
 
 
 @compile_kernel
