@@ -21,6 +21,7 @@ DRAW_COUNT = 24
 # A thick S is the documented exception to the valley test's level.
 VALLEY_LEVELS = dict.fromkeys([*SHAPES, "log-normal"], calibration.VALLEY_LEVEL) | {"s": 0.05}
 STAR_CASES = {dimension: ("box", dimension) for dimension in calibration.STAR_QUANTILES}
+VALLEY_CASES = {"slab": ("arc", 2), "shell": ("arc", 2)}
 
 
 def draw_tables(shape, column_count):
@@ -90,3 +91,10 @@ def test_zero_gap_location_exceeds_bound(monkeypatch):
     monkeypatch.setattr(calibration, "GAP_LOCATION", 0)
     with pytest.raises(AssertionError, match="false branches"):
         check_default_fit("log-normal", 5)
+
+
+@pytest.mark.parametrize("family", calibration.VALLEY_QUANTILES)
+def test_zero_valley_quantile_exceeds_bound(family, monkeypatch):
+    monkeypatch.setitem(calibration.VALLEY_QUANTILES, family, 0)
+    with pytest.raises(AssertionError, match="false clusters"):
+        check_default_fit(*VALLEY_CASES[family])
