@@ -11,7 +11,7 @@ from branchlab.hierarchy.neighbors import find_neighbors
 
 _MAX_LOOP_COUNT = 8
 _CANDIDATE_COUNT = 16  # The widest cycles, which are checked for a hole.
-_MAX_EDGE_RATIO = 1.8  # A short edge is within this multiple of the core radius at both of its ends.
+_MAX_EDGE_RATIO = 2.0  # A short edge is within this multiple of the core radius at both of its ends.
 _MIN_HOLE_RATIO = 2.0  # A hole's radius over the median core radius around it.
 
 
