@@ -1,7 +1,7 @@
 """Switch off the finder's rules one at a time: ``python benchmarks/finder_ablation.py DIRECTORY [RULE ...]``.
 
 DIRECTORY is as in ``public_datasets.py``. Each row scores the public datasets, subsamples of them, and draws
-of the null shapes, and counts the inputs whose ARI rose or fell. A rule stays if it pays on several datasets
+of the null shapes, and lists the datasets whose ARI rose or fell. A rule stays if it pays on several datasets
 or protects a null shape.
 
 A RULE is a name in ``RULES``, or ``MODULE.NAME=EXPRESSION`` with a module of ``branchlab.finder``. Several
@@ -28,9 +28,39 @@ from branchlab.datasets.unbranched import SHAPES
 
 RULES = {
     "clusters": {
-        "k-means cells": "clusters.clustering._MIN_CELL_SIZE=10**9",
+        "shells": "clusters.merging._MAX_SHELL_CONDUCTANCE=0",
+        "gap and hollowness": "clusters.valleys._score_separation=lambda graph, groups: 0",
+        "size penalty": "clusters.valleys._SIZE_WEIGHT=0",
+        "ridge check": "clusters.valleys._has_ridge=lambda sides, is_in_valley: False",
+        "curvature limit": "clusters.sides._is_curved=lambda points: False",
+        "conductance screen": "clusters.merging._MAX_CONDUCTANCE_PER_ROW=1;clusters.merging.MAX_CONDUCTANCE=1",
+        "k-means cells": "clusters.clustering._CELL_COUNT=0",
+        "dither": "ties.draw_dither=lambda values, *_: 0 * values",
+        "replicates": "sampling._collapse_clumps=lambda neighbors, _: np.arange(len(neighbors.indices))",
+        "continua": "continua._MAX_SET_SIZE=0",
+        "loose continua": "continua._ROUNDS=(_ROUNDS[1], _ROUNDS[1])",
+        "gaps end continua": "continua._MIN_DENSITY_RATIO=0",
+        "tortuosity": "continua._MAX_TORTUOSITY=np.inf",
+        "tip overshoot": "model._MAX_TIP_OVERSHOOT=0",
     },
-    "skeleton": {},
+    "skeleton": {
+        "background": "skeleton.background._BACKGROUND_RADIUS_RATIO=np.inf",
+        "short edges": "skeleton.loops._MAX_EDGE_RATIO=np.inf",
+        "loop cuts": "skeleton.loops._MAX_LOOP_COUNT=0",
+        "added branches": "skeleton.search._MAX_PROPOSAL_COUNT=0",
+        "outlier coverage": "skeleton.search._MIN_COVERED_FRACTION=2",
+        "tip clearance": "skeleton.search._MIN_TIP_CLEARANCE=1e-9",
+        "rows per dimension": "skeleton.search._MIN_ROWS_PER_DIMENSION=0",
+        "fork contraction": "skeleton.search._is_short_path=lambda fit, index: False",
+        "pooled test": "skeleton.search.apply_pooled_test=lambda result, test: result",
+        "star plausibility": "skeleton.search._MAX_STAR_LOSS=np.inf",
+        "half chords": "skeleton.forks._CHORD_SCALES=(1,)",
+        "copula shift": "skeleton.forks.COPULA_SHIFT=0",
+        "final fit": "skeleton.fitting.finalize_fit=lambda fit: fit",
+        "fork exclusion": "skeleton.fitting._FORK_EXCLUSION_WIDTHS=0",
+        "elongation": "skeleton.branching.MIN_ELONGATION=0",
+        "rare branches": "skeleton.branching._MAX_RARE_FRACTION=0",
+    },
 }
 SKIP_SEARCH = "skeleton.proposals.MIN_BRANCH_SIZE=10**9"
 SMALL_ROWS_PER_CLASS = 60

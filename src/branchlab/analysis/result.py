@@ -194,6 +194,11 @@ class Analysis:
         return self._correct_p_values(self.finder.candidates_)
 
     @cached_property
+    def rejected_splits(self) -> pd.DataFrame:
+        """The best valley that was not significant in each cluster, with p-values corrected in the same way."""
+        return self._correct_p_values(self.finder.rejected_splits_)
+
+    @cached_property
     def links(self) -> pd.DataFrame:
         """One row per pair of adjacent clusters, with p-values corrected in the same way."""
         return self._correct_p_values(self.finder.links_)

@@ -25,29 +25,27 @@ class Landmarks:
 
     def classify_points(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each point's cluster or -1, and its sparsity: an estimate of its core radius."""
-        if len(self.points) > SEARCH_SAMPLE_SIZE:
-            indices, distances = self._search_near_pivots(points)
-            pending = np.flatnonzero(distances > OUTLIER_RADIUS_RATIO * self.core_radii[indices])
-        else:
-            indices, distances, pending = (
-                np.zeros(len(points), int),
-                np.zeros(len(points)),
-                np.arange(len(points)),
-            )
-        indices[pending], distances[pending] = _find_nearest(points[pending], self.points)
-        radii = self.core_radii[indices]
-        return np.where(distances > OUTLIER_RADIUS_RATIO * radii, -1, self.clusters[indices]), np.maximum(
-            distances, radii
+        is_large = len(self.points) > SEARCH_SAMPLE_SIZE
+        indices, distances = (
+            self._search_near_pivots(points) if is_large else _find_nearest(points, self.points)
         )
+        far = np.flatnonzero(distances > OUTLIER_RADIUS_RATIO * self.core_radii[indices])
+        indices[far], distances[far] = _find_nearest(
+            points[far], self.points
+        )  # The pivots may have missed it.
+        radii = self.core_radii[indices]
+        clusters = np.where(distances > OUTLIER_RADIUS_RATIO * radii, -1, self.clusters[indices])
+        return clusters, np.maximum(distances, radii)
 
     @cached_property
     def _candidates(self) -> list[np.ndarray]:
         """For each pivot, the landmarks that are nearest to it, and those whose nearest pivot it is."""
         pivots = self.points[::_PIVOT_STRIDE]
         cells = _find_nearest(self.points, pivots)[0]
-        candidates = []
+        centered = self.points - self.points[0].astype(np.float64)
+        squared_norms, candidates = np.einsum("ij,ij->i", centered, centered), []
         for index, pivot in enumerate(pivots):
-            distances = np.square(self.points - pivot).sum(axis=1)
+            distances = squared_norms - 2 * (centered @ (pivot - self.points[0]))
             limit = np.partition(distances, _CANDIDATE_COUNT)[_CANDIDATE_COUNT]
             candidates.append(np.flatnonzero((distances <= limit) | (cells == index)))
         return candidates

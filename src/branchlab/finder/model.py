@@ -13,8 +13,6 @@ from branchlab.finder.skeleton.branching import Branching
 
 # Sparse points within this fraction of a branch's length past its tip belong to it.
 _MAX_TIP_OVERSHOOT = 1 / 3
-# From this multiple of its cluster's lower-quartile core radius, a row's probability falls with its density.
-_TAIL_RADIUS_RATIO = 3
 
 
 class Labelling(NamedTuple):
@@ -53,7 +51,10 @@ class FinderModel(NamedTuple):
         sparsity: np.ndarray | None = None,
         has_noise: bool = True,
     ) -> Labelling:
-        """Assign each point to its nearest branch. With ``has_noise``, one that is far and sparse is noise."""
+        """Assign each point to its nearest branch. With ``has_noise``, noise is far from it and sparse.
+
+        In a cluster with background, either condition suffices.
+        """
         if clusters is None or sparsity is None:
             clusters, sparsity = self.landmarks.classify_points(points)
         count, first_labels, clusters = len(points), self.first_labels, clusters.copy()
@@ -62,7 +63,8 @@ class FinderModel(NamedTuple):
         for index, members in enumerate(group_rows(clusters, len(self.clusters))):
             cluster, radii = self.clusters[index], self.landmarks.core_radii[self.landmarks.clusters == index]
             if not cluster.lines:
-                tail_radius = _TAIL_RADIUS_RATIO * np.quantile(radii, 0.25) or np.inf
+                # The probability falls with the density from where the densest quarter would call a row an outlier.
+                tail_radius = OUTLIER_RADIUS_RATIO * np.quantile(radii, 0.25) or np.inf
                 weights[members, 0] = 1
                 probabilities[members] = np.maximum(sparsity[members] / tail_radius, 1) ** -points.shape[1]
                 continue
@@ -73,19 +75,13 @@ class FinderModel(NamedTuple):
                 likelihoods = np.exp((min_squared - squared_distances) / np.float64(2 * cluster.width**2))
                 weights[rows, : len(likelihoods)] = (likelihoods / likelihoods.sum(axis=0)).T
                 probabilities[rows] = weights[rows, nearest]
-                is_past_tip = (positions[rows] == 1) & (
-                    min_squared < (_MAX_TIP_OVERSHOOT * cluster.lengths[nearest]) ** 2
-                )
-                is_sparse = cluster.has_background | (
-                    sparsity[rows] > OUTLIER_RADIUS_RATIO * np.median(radii)
-                )
-                noise = rows[(min_squared > cluster.outlier_radius**2) & is_sparse & ~is_past_tip & has_noise]
-                clusters[noise], branches[noise], positions[noise], probabilities[noise], weights[noise] = (
-                    -1,
-                    -1,
-                    np.nan,
-                    0,
-                    0,
-                )
+                reach = _MAX_TIP_OVERSHOOT * cluster.lengths[nearest] * (positions[rows] == 1)
+                is_far = min_squared > np.maximum(cluster.outlier_radius, reach) ** 2
+                is_sparse = sparsity[rows] > OUTLIER_RADIUS_RATIO * np.median(radii)
+                noise = rows[
+                    (is_far | is_sparse if cluster.has_background else is_far & is_sparse) & has_noise
+                ]
+                clusters[noise] = branches[noise] = -1
+                positions[noise], probabilities[noise], weights[noise] = np.nan, 0, 0
         labels = np.where(clusters < 0, -1, first_labels[clusters] + np.maximum(branches, 0))
         return Labelling(labels, clusters, branches, positions, probabilities, weights)

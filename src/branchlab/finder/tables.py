@@ -12,64 +12,59 @@ from branchlab.finder.skeleton.branching import MAX_TESTED_ROWS
 
 def create_branch_table(model: FinderModel, labels: np.ndarray) -> pd.DataFrame:
     """List the accepted branches, in the order of their labels."""
-    first_labels, rows, meets = model.first_labels, [], []
+    first_labels, rows = model.first_labels.tolist(), []
+    sizes = _count_labels(labels, first_labels[-1])
     for index, cluster in enumerate(model.clusters):
-        for branch, ends in enumerate(cluster.ends):
-            rows.append((index, branch, *ends))
-            others = [other for other, other_ends in enumerate(cluster.ends) if {*other_ends} & {*ends}]
-            meets.append(tuple(int(first_labels[index]) + other for other in others if other != branch))
-    clusters, branches, starts, ends_column = np.array(rows, np.int64).reshape(-1, 4).T
-    evidence = np.concatenate([cluster.evidence for cluster in model.clusters])
-    branch_labels = first_labels[clusters] + branches
-    return pd.DataFrame(
-        {
-            "cluster": clusters,
-            "branch": branches,
-            "label": branch_labels,
-            "size": _count_labels(labels, first_labels[-1])[branch_labels],
-            "p_value": compute_p_values(evidence),
-            "support": np.concatenate([cluster.support for cluster in model.clusters]),
-            "evidence": evidence,
-            "start": starts,
-            "end": ends_column,
-            "meets": pd.Series(meets, dtype=object),
-        }
-    )
+        ends_by_label = dict(enumerate(cluster.ends, first_labels[index]))
+        for branch, (label, ends) in enumerate(ends_by_label.items()):
+            meets = tuple(
+                other for other, shared in ends_by_label.items() if other != label and {*shared} & {*ends}
+            )
+            evidence, support = cluster.evidence[branch], cluster.support[branch]
+            rows.append(
+                (
+                    index,
+                    branch,
+                    label,
+                    sizes[label],
+                    _compute_p_value(evidence),
+                    support,
+                    evidence,
+                    *ends,
+                    meets,
+                )
+            )
+    types = dict.fromkeys(["cluster", "branch", "label", "size"], int)
+    types |= dict.fromkeys(["p_value", "support", "evidence"], float)
+    return _create_table(rows, **types, start=int, end=int, meets=object)
 
 
 def create_candidate_table(model: FinderModel, clusters: np.ndarray) -> pd.DataFrame:
     """List the best rejected branches, cluster by cluster."""
+    sizes = _count_labels(clusters, len(model.clusters))
     rows = [
-        (index, candidate.fraction, candidate.evidence)
+        (
+            index,
+            round(candidate.fraction * sizes[index]),
+            _compute_p_value(candidate.evidence),
+            candidate.evidence,
+        )
         for index, cluster in enumerate(model.clusters)
         for candidate in cluster.rejected
     ]
-    indices, fractions, evidence = np.array(rows, float).reshape(-1, 3).T
-    indices = indices.astype(np.int64)
-    sizes = np.rint(fractions * _count_labels(clusters, len(model.clusters))[indices]).astype(np.int64)
-    return pd.DataFrame(
-        {"cluster": indices, "size": sizes, "p_value": compute_p_values(evidence), "evidence": evidence}
-    )
+    return _create_table(rows, cluster=int, size=int, p_value=float, evidence=float)
 
 
 def create_split_table(model: FinderModel, clusters: np.ndarray) -> pd.DataFrame:
     """List the best rejected split of each cluster that has one."""
-    landmark_clusters, best = model.landmarks.clusters, {}
-    for split in sorted(model.splits, key=lambda split: split.valley):
-        first, second = landmark_clusters[split.ends]
-        if first == second and not split.valley.is_significant:
-            best[first] = first, min(split.sizes), *split.valley[:2]
-    indices, sizes, evidence, ratios = np.array(sorted(best.values()), float).reshape(-1, 4).T
-    indices, count = indices.astype(np.int64), len(model.clusters)
-    sizes *= _count_labels(clusters, count)[indices] / _count_labels(landmark_clusters, count)[indices]
-    return pd.DataFrame(
-        {
-            "cluster": indices,
-            "size": np.rint(sizes).astype(np.int64),
-            "density_ratio": ratios,
-            "p_value": compute_p_values(evidence),
-        }
-    )
+    landmark_clusters, count, best = model.landmarks.clusters, len(model.clusters), {}
+    rows_per_landmark = _count_labels(clusters, count) / _count_labels(landmark_clusters, count).clip(1)
+    for ends, valley, sizes in sorted(model.splits, key=lambda split: split.valley):
+        index, other = landmark_clusters[ends]
+        if index == other and not valley.is_significant:
+            size = round(min(sizes) * rows_per_landmark[index])
+            best[index] = index, size, valley.density_ratio, _compute_p_value(valley.evidence)
+    return _create_table(sorted(best.values()), cluster=int, size=int, density_ratio=float, p_value=float)
 
 
 def create_cluster_table(
@@ -94,16 +89,12 @@ def create_cluster_table(
 
 def create_link_table(links: list[Link]) -> pd.DataFrame:
     """List the pairs of adjacent clusters."""
-    rows = [(link.a, link.b, *link.valley[:2], link.height_ratio) for link in links]
-    a, b, evidence, ratios, height_ratios = np.array(rows, float).reshape(-1, 5).T
-    return pd.DataFrame(
-        {
-            "cluster_a": a.astype(np.int64),
-            "cluster_b": b.astype(np.int64),
-            "density_ratio": ratios,
-            "p_value": compute_p_values(evidence),
-            "is_touching": height_ratios < TOUCHING_HEIGHT_RATIO,
-        }
+    rows = [
+        (a, b, valley.density_ratio, _compute_p_value(valley.evidence), height_ratio < TOUCHING_HEIGHT_RATIO)
+        for a, b, valley, height_ratio in links
+    ]
+    return _create_table(
+        rows, cluster_a=int, cluster_b=int, density_ratio=float, p_value=float, is_touching=bool
     )
 
 
@@ -115,13 +106,17 @@ def create_loop_table(model: FinderModel) -> pd.DataFrame:
             points = cluster.transform.inverse_transform(cut)
             branches = cluster.locate_points(points)[0].argmin(axis=0) if cluster.lines else np.zeros(2, int)
             rows.append((index, *np.sort(model.first_labels[index] + branches)))
-    return pd.DataFrame(np.array(rows, np.int64).reshape(-1, 3), columns=["cluster", "label_a", "label_b"])
+    return _create_table(rows, cluster=int, label_a=int, label_b=int)
+
+
+def _create_table(rows: list, **types: type) -> pd.DataFrame:
+    return pd.DataFrame(np.array(rows, list(types.items())))
 
 
 def _count_labels(labels: np.ndarray, label_count: int) -> np.ndarray:
     return np.bincount(labels + 1, minlength=label_count + 1)[1:]
 
 
-def compute_p_values(evidence: np.ndarray) -> np.ndarray:
-    """Convert evidence to p-values that stay above 0."""
-    return np.maximum(np.exp(-evidence), np.finfo(float).tiny)
+def _compute_p_value(evidence: float) -> float:
+    """Convert evidence to a p-value that stays above 0."""
+    return max(np.exp(-evidence), np.finfo(float).tiny)

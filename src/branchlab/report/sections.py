@@ -141,7 +141,7 @@ def _build_branches(data: ReportData) -> Context:
 
 
 def _build_links(data: ReportData) -> Context:
-    """List the clusters, their links with the weakest first, and the loops."""
+    """List the clusters, their links with the weakest first, the rejected splits, and the loops."""
     analysis, loops = data.analysis, data.analysis.finder.loops_
     links = analysis.links.sort_values(["p_value", "density_ratio"], ascending=False, kind="stable")
     listed_links, clusters = links.head(MAX_LISTED_ROWS), analysis.finder.clusters_.head(MAX_LISTED_ROWS)
@@ -161,6 +161,13 @@ def _build_links(data: ReportData) -> Context:
         **_create_p_value_column(analysis, listed_links),
         "Touching": [Cell("yes" if is_touching else "no") for is_touching in listed_links["is_touching"]],
     }
+    splits = analysis.rejected_splits.query("p_value < 1").nsmallest(MAX_CANDIDATES, "p_value")
+    split_columns = {
+        "cluster": _create_cluster_cells(analysis, splits["cluster"]),
+        "Rows on the smaller side": create_number_cells(splits["size"]),
+        "Valley depth": create_number_cells(1 - splits["density_ratio"], ".0%"),
+        **_create_p_value_column(analysis, splits),
+    }
     loop_columns = {
         "cluster": _create_cluster_cells(analysis, loops["cluster"]),
         "Label before the cut": create_label_cells(loops["label_a"]),
@@ -169,6 +176,7 @@ def _build_links(data: ReportData) -> Context:
     return {
         "clusters": create_table(cluster_columns, MAX_VISIBLE_ROWS),
         "links": create_table(link_columns, MAX_VISIBLE_ROWS),
+        "rejected_splits": create_table(split_columns, MAX_VISIBLE_ROWS),
         "loops": create_table(loop_columns, MAX_VISIBLE_ROWS),
         "link_count": len(links),
         "touching_count": int(links["is_touching"].sum()),

@@ -37,7 +37,8 @@ def find_branches(
     It writes the categorical ``obs[key_added]``, in which noise is missing, the columns of ``obs`` with the
     suffixes ``_cluster``, ``_probability`` and ``_position``, and ``uns[key_added]``. That holds the
     ``answer``, the ``params``, the ``skeleton``, and the tables ``branches``, ``clusters``, ``links``,
-    ``candidates`` and ``loops`` of ``BranchFinder``. An earlier trajectory under the same key is removed.
+    ``candidates``, ``rejected_splits`` and ``loops`` of ``BranchFinder``. An earlier trajectory under the same key
+    is removed.
 
     Parameters
     ----------
@@ -111,7 +112,7 @@ def find_branches(
 def _describe_fit(finder: BranchFinder, options: AnalysisOptions, is_series: bool) -> dict[str, Any]:
     tables = {
         name: storage.mask_p_values(getattr(finder, f"{name}_"), is_series)
-        for name in ("branches", "clusters", "links", "candidates", "loops")
+        for name in ("branches", "clusters", "links", "candidates", "rejected_splits", "loops")
     }
     sentences = format_headline(tables["clusters"], tables["branches"], tables["links"], options, is_series)
     names = np.array(_list_cluster_names(finder), object)
