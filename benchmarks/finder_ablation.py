@@ -48,8 +48,7 @@ RULES = {
         "short edges": "skeleton.loops._MAX_EDGE_RATIO=np.inf",
         "loop cuts": "skeleton.loops._MAX_LOOP_COUNT=0",
         "added branches": "skeleton.search._MAX_PROPOSAL_COUNT=0",
-        "outlier coverage": "skeleton.search._MIN_COVERED_FRACTION=2",
-        "tip clearance": "skeleton.search._MIN_TIP_CLEARANCE=1e-9",
+        "tip clearance": "skeleton.search._remove_stubs=lambda fit: fit",
         "rows per dimension": "skeleton.search._MIN_ROWS_PER_DIMENSION=0",
         "fork contraction": "skeleton.search._is_short_path=lambda fit, index: False",
         "pooled test": "skeleton.search.apply_pooled_test=lambda result, test: result",
@@ -59,7 +58,7 @@ RULES = {
         "final fit": "skeleton.fitting.finalize_fit=lambda fit: fit",
         "fork exclusion": "skeleton.fitting._FORK_EXCLUSION_WIDTHS=0",
         "elongation": "skeleton.branching.MIN_ELONGATION=0",
-        "rare branches": "skeleton.branching._MAX_RARE_FRACTION=0",
+        "rare branches": "skeleton.branching._add_missed_points=lambda fit, columns: fit",
     },
 }
 SKIP_SEARCH = "skeleton.proposals.MIN_BRANCH_SIZE=10**9"

@@ -21,12 +21,10 @@ _MIN_DENSITY_RATIO = 0.05  # Of a valley within a continuum. A deeper one is a g
 _MAX_SET_SIZE = 30  # More clusters leave each too few of the searched rows.
 # The forks of a continuum override significant valleys, so their median evidence must exceed the weakest by this much.
 _MIN_EVIDENCE_MARGIN = 10
-_DECISIVE_EVIDENCE = (
-    40  # Forks this strong override any valley. A neck in many dimensions can look like a deep one.
-)
-_MAX_TORTUOSITY = (
-    2.5  # Of the branches' length to their chords'. It rejects a path through unrelated clusters.
-)
+# Of that valley's evidence, since a neck in many dimensions can look like a deep valley.
+_VALLEY_WEIGHT = 0.75
+# Of the branches' length to their chords'. It rejects a path through unrelated clusters.
+_MAX_TORTUOSITY = 2.5
 
 
 def fit_model(
@@ -152,5 +150,5 @@ def _is_continuum(
     return (
         elongation >= min_elongation
         and tortuosity <= _MAX_TORTUOSITY
-        and np.median(branching.evidence) >= min(valley_evidence + _MIN_EVIDENCE_MARGIN, _DECISIVE_EVIDENCE)
+        and np.median(branching.evidence) >= _VALLEY_WEIGHT * valley_evidence + _MIN_EVIDENCE_MARGIN
     )

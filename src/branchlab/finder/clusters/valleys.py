@@ -27,7 +27,7 @@ _MAX_SHELL_ROWS = 400  # Of both sides together. A wider gap is found by slabs.
 # The score lost per unit of log hollowness. It maximises the power at a fixed false rate on the null shapes.
 _HOLLOWNESS_WEIGHT = 3.5
 _MAX_NECK_SEPARATION = 0.7  # Groups with a higher score are compact or far apart, so their dip is no neck.
-_SIZE_WEIGHT = 0.2  # Per unit of log rows above 100, since larger groups have more boundaries to choose from.
+_SIZE_WEIGHT = 0.3  # Per unit of log rows above 100, since larger groups have more boundaries to choose from.
 # From that of a Gaussian to that of a thick arc. The upper bound lets a wide gap separate rings.
 _LOG_HOLLOWNESS_RANGE = (-0.3, 0.6)
 
