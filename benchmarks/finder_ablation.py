@@ -29,8 +29,10 @@ from branchlab.datasets.unbranched import SHAPES
 RULES = {
     "clusters": {
         "shells": "clusters.merging._MAX_SHELL_CONDUCTANCE=0",
-        "gap and hollowness": "clusters.valleys._score_separation=lambda graph, groups: 0",
+        "gap and hollowness": "clusters.valleys._score_separation=lambda *_: 0",
         "size penalty": "clusters.valleys._SIZE_WEIGHT=0",
+        "fringe": "clusters.valleys._MAX_FRINGE_FRACTION=0",
+        "bent shells": "clusters.valleys._MAX_CURVE_RADIUS_RATIO=np.inf",
         "ridge check": "clusters.valleys._has_ridge=lambda sides, is_in_valley: False",
         "curvature limit": "clusters.sides._is_curved=lambda points: False",
         "conductance screen": "clusters.merging._MAX_CONDUCTANCE_PER_ROW=1;clusters.merging.MAX_CONDUCTANCE=1",

@@ -10,9 +10,7 @@ from branchlab._utils.numba import compile_kernel
 from branchlab._utils.sampling import draw_rows
 from branchlab.hierarchy.neighbors import Neighbors, build_reachability_tree, find_neighbors
 
-SEARCH_SAMPLE_SIZE = (
-    2500  # The most rows that a skeleton, a spanning tree or one side of a valley is fitted to.
-)
+SEARCH_SAMPLE_SIZE = 2500  # The most rows of a skeleton, a spanning tree or one side of a valley.
 NEIGHBOR_COUNT = 10
 MIN_CLUSTER_SIZE = 5
 # Of a saddle to the median core radius, below which two groups touch. Two planar Gaussians do up to 5.5 SDs apart.
@@ -65,11 +63,8 @@ def build_neighbor_graph(points: np.ndarray, neighbors: Neighbors | None = None)
     neighbors = neighbors or find_neighbors(points, points, NEIGHBOR_COUNT + 1)
     indices, distances = (values[:, : NEIGHBOR_COUNT + 1] for values in neighbors)
     core_radii, bandwidths = compute_core_radii(distances), distances[:, :MIN_CLUSTER_SIZE][:, -1]
-    starts, ends, lengths = (
-        np.repeat(np.arange(point_count), indices.shape[1]),
-        indices.ravel(),
-        distances.ravel(),
-    )
+    starts = np.repeat(np.arange(point_count), indices.shape[1])
+    ends, lengths = indices.ravel(), distances.ravel()
     components = label_components(point_count, starts, ends)
     if components.any():
         bridges = _find_bridges(points, bandwidths, components)

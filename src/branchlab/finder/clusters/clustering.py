@@ -90,10 +90,8 @@ def create_fixed_clustering(points: np.ndarray, clusters: np.ndarray, rng: np.ra
     size = np.clip(cluster_count * _MIN_ROWS_PER_CLUSTER, *_SAMPLE_SIZES)
     rows, radii, graph = _create_sample(points, draw_rows(np.arange(len(points)), size, rng))
     links = measure_given_links(graph, clusters[rows]) if graph else []
-    members, unsampled = (
-        group_rows(clusters, cluster_count),
-        np.setdiff1d(range(cluster_count), clusters[rows]),
-    )
+    members = group_rows(clusters, cluster_count)
+    unsampled = np.setdiff1d(range(cluster_count), clusters[rows])
     rows = np.concatenate([rows, *(members[label][:MIN_CLUSTER_SIZE] for label in unsampled)])
     radii = np.append(radii, np.full(len(rows) - len(radii), np.median(radii)))
     landmarks = Landmarks(points[rows], radii, clusters[rows])
@@ -128,15 +126,9 @@ def _refine_clusters(
         cell_count = min(_CELL_COUNT, len(rows) // (2 * NEIGHBOR_COUNT))
         if cell_count < 2:
             continue
-        transform = (
-            fit_subspace(graph.points[rows])
-            .select_axes(2, _MAX_CELL_DIMENSION)
-            .truncate_axes(_MAX_CELL_DIMENSION)
-        )
-        points, is_reduced = (
-            transform.transform(graph.points[rows]),
-            len(transform.axes) < graph.points.shape[1],
-        )
+        transform = fit_subspace(graph.points[rows]).select_axes(2, _MAX_CELL_DIMENSION)
+        points = transform.truncate_axes(_MAX_CELL_DIMENSION).transform(graph.points[rows])
+        is_reduced = points.shape[1] < graph.points.shape[1]
         neighbors = None if is_reduced else restrict_neighbors(graph.points, graph.query, rows)
         cells = _find_cells(points, cell_count)
         parts, new_splits = merge_segments(

@@ -30,7 +30,6 @@ class Sides(NamedTuple):
 
 def iterate_sides(graph: NeighborGraph, first: np.ndarray, second: np.ndarray) -> Iterator[Sides]:
     """Yield neighbourhoods that double in size, given two groups' rows in breadth-first order from a saddle."""
-    first, second = (rows[: _find_straight_size(graph.points[rows])] for rows in (first, second))
     for size in _list_sizes(max(len(first), len(second))):
         rows = np.concatenate([first[:size], second[:size]])
         yield Sides(graph.points[rows], graph.core_radii[rows], min(size, len(first)))
@@ -41,7 +40,7 @@ def _list_sizes(max_size: int) -> list[int]:
     return [min(NEIGHBOR_COUNT << power, max_size) for power in range(doubling_count + 1)]
 
 
-def _find_straight_size(points: np.ndarray) -> int:
+def find_straight_size(points: np.ndarray) -> int:
     """Return the size before the first bend that also shows at the next size. A chance bend does not."""
     sizes, offsets = _list_sizes(len(points)), points - points[0]
     order = np.argsort(np.einsum("ij,ij->i", offsets, offsets), kind="stable")
@@ -64,10 +63,8 @@ def _is_curved(points: np.ndarray) -> bool:
     means = np.einsum("ijk->ik", quarters) / count
     chord = means[3] - means[0]
     projector = np.eye(dimension) - chord[:, None] * chord / (chord @ chord or 1)
-    sagittas, residuals = (
-        (means[1:3] - means[0]) @ projector,
-        (quarters - means[:, None]).reshape(-1, dimension),
-    )
+    sagittas = (means[1:3] - means[0]) @ projector
+    residuals = (quarters - means[:, None]).reshape(-1, dimension)
     covariance = residuals.T @ residuals / len(residuals)
     sampling_factor = (1 + 4 / 9 + 1 / 9) / count  # A sagitta weights three means by 1, 2/3 and 1/3.
     noise, margin = sampling_factor * np.vdot(covariance, projector), 1 + _CURVATURE_Z**2 * sampling_factor
