@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sample_trajectories import Y_SEGMENTS, sample_segments
 from scipy.sparse import csr_array
 from scipy.stats import spearmanr
 from sklearn.cluster import KMeans
@@ -8,18 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 from branchlab import BranchFinder
 from branchlab.errors import InputError, ParameterError
-
-Y_SEGMENTS = [([-30, 0], [0, 0]), ([0, 0], [24, 18]), ([0, 0], [24, -18])]
-
-
-def sample_segments(segments, size=200, column_count=2, seed=0):
-    """Return rows with unit noise along each ``(start, end)``, their segments, and their distances from its start."""
-    rng, (starts, ends) = np.random.default_rng(seed), np.array(segments, float).transpose(1, 0, 2)
-    y = np.repeat(np.arange(len(segments)), size)
-    steps = rng.random(len(y))[:, None] * (ends - starts)[y]
-    X = rng.normal(size=(len(y), column_count))
-    X[:, :2] += starts[y] + steps
-    return X, y, np.linalg.norm(steps, axis=1)
+from branchlab.trajectory.inference import infer_trajectory
 
 
 def infer_from_point(X, point, n_resamples=0, **fit_options):
@@ -112,7 +102,7 @@ def test_unbranched_arc_is_ordered_from_the_root(root_angle, lineage_count):
     assert (trajectory.n_tips, len(trajectory.lineages)) == (2, lineage_count)
     assert spearmanr(trajectory.pseudotime, np.abs(angles - root_angle))[0] > 0.98
     assert trajectory.lineages.p_value.isna().all()
-    assert len(np.unique(trajectory.pseudotime)) == len(X)
+    assert np.unique(trajectory.pseudotime, return_counts=True)[1].max() <= 2  # No rows pile up at the ends.
 
 
 def test_sparse_stretch_is_bridged_and_distant_cluster_is_not():
@@ -166,3 +156,29 @@ def test_unfitted_finder_and_sparse_matrix_are_refused():
         BranchFinder().infer_trajectory(0)
     with pytest.raises(InputError, match="sparse"):
         BranchFinder().fit(csr_array(np.eye(3)))
+
+
+def test_result_does_not_depend_on_a_rotation_or_on_the_finder(fork):
+    X, _, _, _, trajectory = fork
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(5, 5)))[0]
+    other = infer_trajectory(X @ rotation, trajectory.root)
+    np.testing.assert_allclose(other.pseudotime_interval, trajectory.pseudotime_interval, atol=0.2)
+    assert other.lineages["tip"].tolist() == trajectory.lineages["tip"].tolist()
+    assert other.lineages["p_value"].isna().all()
+
+
+def test_intervals_from_a_root_mask_cover_93_to_98_percent():
+    segments = [
+        ([0, 0], [18, 0]),
+        ([18, 0], [30, 12]),
+        ([18, 0], [32, -9]),
+        ([32, -9], [48, -5]),
+        ([32, -9], [38, -24]),
+    ]
+    start_times, coverages = np.array([0, 18, 18, 18 + np.hypot(14, 9), 18 + np.hypot(14, 9)]), []
+    for seed, column_count in enumerate([2, 5, 10, 20] * 2):
+        X, y, distances = sample_segments(segments, 120, column_count, seed)
+        times = start_times[y] + distances
+        low, high = infer_trajectory(X, times < 3).pseudotime_interval.T
+        coverages.append(np.mean((low <= times) & (times <= high)))
+    assert 0.93 <= np.mean(coverages) <= 0.98

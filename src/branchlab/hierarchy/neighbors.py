@@ -13,7 +13,7 @@ from branchlab._utils.threads import map_in_threads
 
 _TASK_SIZE = 20_000_000  # Multiplications per thread task, which take a few milliseconds.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
-_BLOCK_SIZE = 32  # References that one vectorised comparison can rule out together.
+_LANE_STEP = 32  # Floats that one unrolled vector loop handles.
 
 
 class Neighbors(NamedTuple):
@@ -27,7 +27,7 @@ def find_neighbors(points: np.ndarray, references: np.ndarray, count: int) -> Ne
     """Find each point's ``count`` nearest references, or all references if there are fewer."""
     shape = (len(points), min(count, len(references)))
     indices, squared_distances = np.zeros(shape, np.int64), np.full(shape, np.inf, np.float32)
-    # Sorted references are the worst case of the insertion sort, so visit them in a low-discrepancy order.
+    # A low-discrepancy order spreads any run or period of similar references over the kernel's lanes.
     order = np.argsort(np.arange(len(references)) * _GOLDEN_RATIO % 1)
     points, columns = _as_float32(points), _as_float32(references[order].T)
     step = max(1, _TASK_SIZE // columns.size)
@@ -71,24 +71,41 @@ def _compute_squared_distances(point: np.ndarray, columns: np.ndarray, out: np.n
 def _find_neighbors(
     points: np.ndarray, columns: np.ndarray, indices: np.ndarray, squared: np.ndarray
 ) -> None:
-    count, last = columns.shape[1], indices.shape[1] - 1
-    padded = np.full(count + _BLOCK_SIZE, np.inf, np.float32)
+    """Select by counting, which vectorises and has no unpredictable branches.
+
+    Each of at least ``count`` lanes has a nearest reference, so the ``count``-th nearest of those is an upper bound.
+    """
+    reference_count, count = columns.shape[1], indices.shape[1]
+    lane_count = (2 * count // _LANE_STEP + 1) * _LANE_STEP
+    distances = np.full(reference_count + lane_count, np.inf, np.float32)
+    minima, keys = np.empty(lane_count, np.float32), np.empty(len(distances), np.int64)
+    bits = distances.view(np.int32)  # Non-negative floats are ordered like their bits.
     for point in range(len(points)):
-        _compute_squared_distances(points[point], columns, padded[:count])
-        limit = squared[point, last]
-        for start in range(0, count, _BLOCK_SIZE):
-            block, has_closer = padded[start : start + _BLOCK_SIZE], False
-            for offset in range(_BLOCK_SIZE):
-                has_closer |= block[offset] < limit
-            for offset in range(_BLOCK_SIZE if has_closer else 0):
-                if block[offset] < limit:
-                    slot = last
-                    while slot and squared[point, slot - 1] > block[offset]:
-                        squared[point, slot] = squared[point, slot - 1]
-                        indices[point, slot] = indices[point, slot - 1]
-                        slot -= 1
-                    squared[point, slot], indices[point, slot] = block[offset], start + offset
-                    limit = squared[point, last]
+        _compute_squared_distances(points[point], columns, distances[:reference_count])
+        for lane in range(lane_count):
+            minima[lane] = np.inf
+        for start in range(0, reference_count, lane_count):
+            block = distances[start : start + lane_count]
+            for lane in range(lane_count):
+                minima[lane] = min(minima[lane], block[lane])
+        limit = np.float32(0)
+        for value in minima:
+            smaller_count = np.int32(0)
+            for lane in range(lane_count):
+                smaller_count = np.int32(smaller_count + np.int32(minima[lane] < value))
+            limit = max(limit, value) if smaller_count < count else limit
+        key_count = tie_count = 0
+        for lane in range(lane_count):
+            for other in range(lane, reference_count if minima[lane] <= limit else 0, lane_count):
+                keys[key_count] = np.int64(bits[other]) << 32 | other
+                tie_count += distances[other] == limit
+                key_count += (distances[other] < limit) | ((distances[other] == limit) & (tie_count <= count))
+        for key in keys[:key_count]:
+            rank = 0
+            for other in range(key_count):
+                rank += keys[other] < key
+            if rank < count:
+                indices[point, rank], squared[point, rank] = key & 0xFFFFFFFF, distances[key & 0xFFFFFFFF]
 
 
 @compile_kernel

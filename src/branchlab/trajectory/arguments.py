@@ -1,6 +1,7 @@
 """Validate the root, the tips and the labels of a trajectory."""
 
 from collections.abc import Mapping
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -52,10 +53,20 @@ def check_tips(tips: Any, starts: np.ndarray, row_count: int) -> dict[str, np.nd
     return selections
 
 
+def check_distinct_tips(tips: dict[str, np.ndarray]) -> None:
+    """Refuse a tip whose landmarks all belong to another too. Equal rows share one landmark."""
+    for (name, rows), (other_name, other_rows) in permutations(tips.items(), 2):
+        if np.isin(rows, other_rows).all():
+            raise ParameterError(
+                f"tips must differ, but the rows of {name!r} are equal to rows of {other_name!r}."
+            )
+
+
 def check_labels(labels: Any, row_count: int) -> pd.Series:
     """Return one label per row. All are missing if ``labels`` is None."""
     if labels is not None and np.shape(labels) != (row_count,):
         raise ParameterError(
             f"labels must hold one label for each of {row_count:,} rows, got the shape {np.shape(labels)}."
         )
-    return pd.Series(np.full(row_count, np.nan, np.float32) if labels is None else labels)
+    values = np.full(row_count, np.nan, np.float32) if labels is None else labels
+    return pd.Series(values, dtype=None if hasattr(values, "dtype") else object)

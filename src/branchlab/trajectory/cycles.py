@@ -3,33 +3,52 @@
 from itertools import combinations
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, triu
+from scipy.sparse import diags_array
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
+from scipy.spatial.distance import cdist
 
 from branchlab.trajectory.graph import Graph
 from branchlab.trajectory.ordering import Ordering
+from branchlab.trajectory.tips import MAX_BATCH_OFFSET
 
-_LEVEL_COUNT = 5  # Equal intervals of pseudotime. A loop shows if its two sides are apart throughout one.
+_LEVEL_COUNT = (
+    5  # Intervals of pseudotime with equal counts. A loop shows if its two sides are apart throughout one.
+)
+_MIN_LOOP_SHARE = 0.15  # Of an interval's points for a part, and of a part's boundary for one to another.
 _AXIS_COUNT = 3  # A cycle is sought in the planes of this many leading axes. A saddle shape needs the third.
 
 
 def has_loop(ordering: Ordering) -> bool:
     """Return True if the points separate and meet again, which is a cycle in the Reeb graph of their times.
 
-    The nodes of that graph are the connected parts of each interval of time. Two are adjacent if at least a
-    neighbourhood's number of edges joins them.
+    The nodes of that graph are the connected parts of each interval of time. Parts that lie side by side
+    are one node. Slight parts, and slight boundaries between them, are ignored.
     """
-    edges, times = ordering.graph.weights.tocoo(), ordering.times
+    times, sharp_edges = ordering.times, ordering.denoised_weights.tocoo()
     levels = np.searchsorted(np.sort(times), times) * _LEVEL_COUNT // len(times)
-    is_level = levels[edges.row] == levels[edges.col]
-    matrix = csr_array((edges.data[is_level], (edges.row[is_level], edges.col[is_level])), edges.shape)
-    count, parts = connected_components(matrix, directed=False)
-    min_size = ordering.graph.neighbor_count
-    is_large = np.bincount(parts) >= max(min_size, len(times) / _LEVEL_COUNT / 4)
-    counts = csr_array((np.ones(edges.nnz), (parts[edges.row], parts[edges.col])), (count, count))
-    reeb_graph = triu(counts[is_large][:, is_large] >= min_size, 1)
-    return bool(reeb_graph.nnz > is_large.sum() - connected_components(reeb_graph, directed=False)[0])
+    sharp_edges.data = sharp_edges.data * (levels[sharp_edges.row] == levels[sharp_edges.col])
+    parts = connected_components(sharp_edges > 0, directed=False)[1]
+    members = (
+        parts == np.flatnonzero(np.bincount(parts) > _MIN_LOOP_SHARE * len(times) / _LEVEL_COUNT)[:, None]
+    )
+    centers, part_levels = (
+        members @ ordering.denoised / members.sum(axis=1)[:, None],
+        levels[members.argmax(axis=1)],
+    )
+    is_batch = (cdist(centers, centers) <= MAX_BATCH_OFFSET * times.max()) & (
+        part_levels[:, None] == part_levels
+    )
+    count, nodes = connected_components(is_batch)
+    members = np.eye(count)[:, nodes] @ members
+    cuts = members @ (ordering.graph.weights @ members.T)
+    np.fill_diagonal(cuts, 0)
+    totals = cuts.sum(axis=1)
+    adjacency = 1 * (cuts > _MIN_LOOP_SHARE * np.minimum.outer(totals, totals))
+    cycle_count = adjacency.sum() // 2 - len(adjacency) + connected_components(adjacency)[0]
+    return bool(
+        cycle_count > np.trace(adjacency @ adjacency @ adjacency) // 6
+    )  # A triangle encloses no hole.
 
 
 def compute_phases(points: np.ndarray, graph: Graph, starts: np.ndarray) -> np.ndarray:

@@ -2,13 +2,29 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from branchlab._utils.formatting import format_count
+from branchlab.hierarchy.neighbors import find_neighbors
+from branchlab.trajectory.graph import Graph
 
 # A rejected tip is reported from this fraction of the rows times its fraction of the longest lineage's length.
 _MIN_POPULATION_WEIGHT = 0.05
 _MIN_POPULATION_SUPPORT = 0.3  # A tip that fewer refits find is a chance split of a population on a lineage.
+_MIN_ENTROPY_DEFICIT = 0.3  # In nats. An ellipse has this much if it is 2.2 times as long as wide.
+
+
+def has_direction(points: np.ndarray, graph: Graph, rng: np.random.Generator) -> bool:
+    """Return True if the points are more concentrated than isotropic Gaussian noise of the same total variance.
+
+    That noise has the largest entropy, so a path, a fork or a ring has smaller neighbourhoods.
+    """
+    noise = rng.standard_normal(points.shape)
+    noise *= np.sqrt(points.var(axis=0).sum() / noise.var(axis=0).sum())
+    noise_radii = find_neighbors(noise, noise, graph.neighbor_count + 1).distances[:, -1]
+    log_radii = np.log(np.array([noise_radii, graph.radii]) + np.finfo(float).tiny).mean(axis=1)
+    return bool(points.shape[1] * (log_radii[0] - log_radii[1]) > _MIN_ENTROPY_DEFICIT)
 
 
 def list_warnings(
@@ -16,7 +32,7 @@ def list_warnings(
     max_length: float,
     row_count: int,
     missing_count: int,
-    has_direction: bool,
+    is_directed: bool,
     is_root_outlier: bool,
 ) -> Iterator[str]:
     """Yield a sentence for each problem. ``missing_count`` rows have no pseudotime."""
@@ -30,9 +46,9 @@ def list_warnings(
             f"No pseudotime was given to {format_count(missing_count, 'row')} of {row_count:,}, because a gap "
             "separates them from the root. To join a group across a gap, name it in `tips` or include it in the root."
         )
-    if not has_direction:
+    if not is_directed:
         yield (
-            "The rows have no direction: they vary about as much across the trajectory as along it. The order is "
+            "The rows have no direction: they are spread like noise, equally in all directions. The order is "
             "little more than the distance from the root, so no lineage has support."
         )
         return

@@ -6,7 +6,7 @@ from branchlab.trajectory.graph import solve_laplacian
 from branchlab.trajectory.ordering import Ordering
 
 # A point is committed once it has this fraction of the advantage that its tip has over the other tips.
-_MIN_COMMITMENT = 0.1
+_MIN_COMMITMENT = 0.05
 _DRIFT = 5  # A step across the whole range of pseudotime would be exp(_DRIFT) times as likely as a level one.
 
 

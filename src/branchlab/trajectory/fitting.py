@@ -13,9 +13,6 @@ from branchlab.trajectory.tips import Tip, create_tip, find_tips
 from branchlab.trajectory.tree import Segment, assign_segments, build_segments, trace_lines
 from branchlab.trajectory.votes import Votes
 
-_INTERVAL_LEVEL = 0.95
-# Rows have a direction if they vary this many times more along the lines than in one direction across them.
-_MIN_VARIANCE_RATIO = 2
 _MAX_PHASE_ERROR = np.pi / 6  # A refit supports a cycle if its mean error is below this.
 
 
@@ -29,7 +26,6 @@ class Fit(NamedTuple):
     lines: list[np.ndarray]
     tips: list[Tip]
     support: np.ndarray
-    has_direction: bool
     has_loop: bool
 
 
@@ -53,14 +49,13 @@ def fit_tree(refitter: Refitter, given_tips: list[np.ndarray]) -> Fit:
     ]
     support = np.append(votes.compute_support(tips), votes.compute_support(tips + rejected)[len(tips) :])
     times = refine_times(points, ordering, fates)
-    segments = build_segments(times, fates)
+    segments = build_segments(times, fates, np.array([times[tip.end_rows].max() for tip in tips]))
     lines, positions = trace_lines(segments, assign_segments(segments, times, fates), points, times)
     # Distances shrink with the number of components, which moves no row.
     deviations = [np.abs(each * times.sum() / (each.sum() or 1) - times) for _, each in refits]
-    margins, has_direction = _measure_noise(refitter, positions, deviations)
-    has_direction |= (is_looped := has_loop(ordering))
-    support = support * has_direction if refits else np.full(len(support), np.nan)
-    return Fit(times, margins, fates, segments, lines, tips + rejected, support, has_direction, is_looped)
+    margins = _compute_margins(points - positions, deviations)
+    support = support if refits else np.full(len(support), np.nan)
+    return Fit(times, margins, fates, segments, lines, tips + rejected, support, has_loop(ordering))
 
 
 def fit_cycle(refitter: Refitter) -> Fit:
@@ -75,23 +70,24 @@ def fit_cycle(refitter: Refitter) -> Fit:
     line = np.vstack([line[1:], line[:1]])
     radius = np.linalg.norm(line - line.mean(axis=0), axis=1).mean() or 1
     errors = [compute_phase_errors(phases, each) for each in refitter.run_refits(_refit_cycle)]
-    margins, has_direction = _measure_noise(refitter, positions, [radius * each for each in errors])
-    support = np.mean([has_direction and each.mean() < _MAX_PHASE_ERROR for each in errors] or np.nan)
+    margins = _compute_margins(points - positions, [radius * each for each in errors])
+    support = np.mean([each.mean() < _MAX_PHASE_ERROR for each in errors] or np.nan)
     segments, tip = (
         [Segment(-1, 0, 2 * np.pi * radius, (0,))],
         create_tip(np.argsort(-angles), graph.neighbor_count),
     )
     fates = np.ones((len(points), 1))
-    return Fit(
-        radius * angles, margins, fates, segments, [line], [tip], np.array([support]), has_direction, True
-    )
+    return Fit(radius * angles, margins, fates, segments, [line], [tip], np.array([support]), True)
 
 
 def _refit_tree(sample: Subsample) -> tuple[list[Tip], np.ndarray]:
     """Return the tips and the times of a subsample, both extended to all points."""
     ordering = order_points(sample.points, sample.graph, sample.starts)
     tips = [
-        Tip(np.flatnonzero(np.isin(sample.nearest, tip.rows)), sample.rows[tip.end_rows])
+        Tip(
+            np.flatnonzero(np.bincount(tip.rows, minlength=len(sample.rows))[sample.nearest]),
+            sample.rows[tip.end_rows],
+        )
         for tip in find_tips(ordering)
     ]
     return tips, ordering.times[sample.nearest]
@@ -101,22 +97,15 @@ def _refit_cycle(sample: Subsample) -> np.ndarray:
     return compute_phases(sample.points, sample.graph, sample.starts)[sample.nearest]
 
 
-def _measure_noise(
-    refitter: Refitter, positions: np.ndarray, deviations: list[np.ndarray]
-) -> tuple[np.ndarray, bool]:
-    """Return the half-width of each point's interval, and whether the lines explain more than noise would.
+def _compute_margins(residuals: np.ndarray, deviations: list[np.ndarray]) -> np.ndarray:
+    """Return the half-width of each point's 95% interval, or NaN without refits.
 
-    ``positions`` are the points' positions on the lines, and ``deviations`` how far each refit moves their times.
+    It combines the noise of the point and of the root, which the ``residuals`` from the lines show, with how far
+    the refits move the point's time. Of the default 20 ``deviations``, the largest is the 95th percentile.
     """
-    points = refitter.points
-    squared_distance = np.median(np.square(points - positions).sum(axis=1))
-    variance = squared_distance / chdtri(max(points.shape[1] - 1, 1), 0.5)  # The noise in one direction.
-    # A line runs through means of noisy points, which inflates the variance of the positions.
-    explained_variance = positions.var(axis=0).sum() - squared_distance / refitter.graph.neighbor_count
-    has_direction = bool(explained_variance > _MIN_VARIANCE_RATIO * variance)
     if not deviations:
-        return np.full(len(points), np.nan), has_direction
-    noise_margin = ndtri((1 + _INTERVAL_LEVEL) / 2) * np.sqrt(
-        2 * variance
-    )  # Both the row and the root have noise.
-    return np.hypot(np.quantile(deviations, _INTERVAL_LEVEL, axis=0), noise_margin), has_direction
+        return np.full(len(residuals), np.nan)
+    variance = np.median(np.square(residuals).sum(axis=1)) / chdtri(max(residuals.shape[1] - 1, 1), 0.5)
+    return np.hypot(
+        np.quantile(deviations, 0.95, axis=0, method="higher"), ndtri(0.975) * np.sqrt(2 * variance)
+    )

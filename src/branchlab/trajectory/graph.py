@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
 from branchlab._utils.numba import compile_kernel
@@ -14,7 +14,7 @@ _MIN_NEIGHBOR_COUNT, _MAX_NEIGHBOR_COUNT = 8, 30
 # Two components are joined if their gap is within these multiples of their larger RMS radius, and of the larger
 # neighbourhood radius at the gap. The stages of public time courses reach 1.4 and 2.2.
 _MAX_GAP_SPREADS, _MAX_GAP_RADII = 1.5, 3
-_SOLVER_TOLERANCE = 1e-24  # Of the squared residual. A solution may span ten orders of magnitude.
+_SOLVER_TOLERANCE = 1e-20  # Of the squared residual. A solution may span eight orders of magnitude.
 _STOP_PROBABILITY = 0.003  # Per step of a random walk, which then crosses a graph of a few thousand points.
 
 
@@ -84,16 +84,14 @@ def replace_weights(matrix: csr_array, values: np.ndarray) -> csr_array:
 
 def compute_edge_lengths(points: np.ndarray, matrix: csr_array) -> np.ndarray:
     """Return the Euclidean length of each stored edge."""
-    steps = np.repeat(points, np.diff(matrix.indptr), axis=0)
-    steps -= points.take(matrix.indices, axis=0)
-    return np.sqrt(np.einsum("ij,ij->i", steps, steps), dtype=np.float64)
+    return _compute_edge_lengths(points, matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32))
 
 
 def symmetrize_edges(indices: np.ndarray, weights: np.ndarray) -> csr_array:
     """Return the sum of the directed graph from each row to its ``indices`` and of its transpose."""
     offsets = np.arange(len(indices) + 1, dtype=np.int32) * indices.shape[1]
-    directed = csr_array((weights.ravel(), indices.ravel().astype(np.int32), offsets), (len(indices),) * 2)
-    return directed + directed.T
+    arrays, shape = (weights.ravel(), indices.ravel().astype(np.int32), offsets), (len(indices), len(indices))
+    return csr_array(arrays, shape) + csc_array(arrays, shape)
 
 
 def build_graph(
@@ -108,13 +106,11 @@ def build_graph(
     indices, distances = find_neighbors(points, points, neighbor_count + 1)
     overlaps = np.sqrt(_compute_overlaps(indices)[:, 1:] / np.arange(2, neighbor_count + 2))
     weights, radii = symmetrize_edges(indices[:, 1:], overlaps), distances[:, -1]
-    component_count, components = connected_components(weights, connection="strong")
+    components, bridges = find_bridges(points, weights)
     is_connected = np.ones(len(points), bool)
-    if component_count > 1:
-        bridges = build_reachability_tree(points, np.zeros(len(points)))
-        bridges = bridges[components[bridges[:, 0]] != components[bridges[:, 1]]]
+    if len(bridges):
         spreads = np.array(
-            [points[components == index].var(axis=0).sum() for index in range(component_count)]
+            [points[components == index].var(axis=0).sum() for index in range(components.max() + 1)]
         )
         limits = np.minimum(
             _MAX_GAP_SPREADS * np.sqrt(spreads)[components[bridges]].max(axis=1),
@@ -126,10 +122,25 @@ def build_graph(
             is_kept[index] = False
             is_kept[index] = not _find_connected(components, bridges[is_kept], starts)[required_rows].all()
         is_connected = _find_connected(components, bridges[is_kept], starts)
-        sources, targets = bridges[is_kept].astype(np.int32).T
-        added = csr_array((np.full(len(sources), overlaps.max()), (sources, targets)), weights.shape)
-        weights = weights + added + added.T
+        weights = add_edges(weights, bridges[is_kept], overlaps.max())
     return Graph(weights, weights.sum(axis=1), radii, indices), is_connected
+
+
+def find_bridges(points: np.ndarray, weights: csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Return each point's component, and the pairs of points that join all components by the shortest gaps."""
+    count, components = connected_components(weights, connection="strong")
+    edges = build_reachability_tree(points, np.zeros(len(points))) if count > 1 else np.empty((0, 2), int)
+    return components, edges[components[edges[:, 0]] != components[edges[:, 1]]]
+
+
+def add_edges(weights: csr_array, edges: np.ndarray, weight: float) -> csr_array:
+    """Add ``weight`` between each pair of points in ``edges``, in both directions."""
+    ends = np.vstack([edges, edges[:, ::-1]]).astype(np.int32)
+    return (
+        weights + csr_array((np.full(len(ends), weight), tuple(ends.T)), weights.shape)
+        if len(ends)
+        else weights
+    )
 
 
 def solve_laplacian(weights: csr_array, diagonal: np.ndarray, source: np.ndarray) -> np.ndarray:
@@ -158,6 +169,19 @@ def _compute_overlaps(indices: np.ndarray) -> np.ndarray:
                 shared_count += last_owners[indices[indices[point, rank], other]] == point + 1
             overlaps[point, rank] = shared_count / (2 * count - shared_count)
     return overlaps
+
+
+@compile_kernel
+def _compute_edge_lengths(points: np.ndarray, offsets: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    lengths = np.empty(len(targets))
+    for point in range(len(points)):
+        for edge in range(offsets[point], offsets[point + 1]):
+            total = np.float32(0)
+            for column in range(points.shape[1]):
+                step = points[point, column] - points[targets[edge], column]
+                total += step * step
+            lengths[edge] = np.sqrt(total)
+    return lengths
 
 
 @compile_kernel

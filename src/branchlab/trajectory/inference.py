@@ -16,8 +16,8 @@ from branchlab._utils.transforms import LinearTransform, fit_subspace, fit_table
 from branchlab._utils.validation import check_choice, check_integer
 from branchlab.errors import InputError, ParameterError, TrajectoryWarning
 from branchlab.trajectory import tables
-from branchlab.trajectory.arguments import check_labels, check_selection, check_tips
-from branchlab.trajectory.diagnostics import list_warnings
+from branchlab.trajectory.arguments import check_distinct_tips, check_labels, check_selection, check_tips
+from branchlab.trajectory.diagnostics import has_direction, list_warnings
 from branchlab.trajectory.fitting import Fit, fit_cycle, fit_tree
 from branchlab.trajectory.graph import build_graph
 from branchlab.trajectory.landmarks import MAX_LANDMARK_COUNT, Landmarks, select_landmarks
@@ -108,8 +108,11 @@ def order_rows(
         raise ParameterError("A cycle has no ends, so `cyclic` cannot be combined with `tips`.")
     with limit_native_threads():
         rows, selections = select_landmarks(points, start_rows, list(tip_rows.values()), rng)
+        check_distinct_tips(dict(zip(tip_rows, selections[1:], strict=True)))
         rows = np.resize(rows, max(len(rows), 2))  # A graph needs an edge.
-        fit, landmarks, rotation = _fit_landmarks(points[rows], selections, cyclic, refit_count, rng)
+        fit, landmarks, rotation, is_directed = _fit_landmarks(
+            points[rows], selections, cyclic, refit_count, rng
+        )
         values = landmarks.interpolate_values(points)
     root_index = int(start_rows[np.nan_to_num(values[start_rows, 0], nan=np.inf).argmin()])
     is_root_outlier = bool(np.isnan(values[root_index, 0]))
@@ -120,11 +123,11 @@ def order_rows(
     end_rows = [rows[np.isfinite(landmarks.values[:, 0])][tip.end_rows] for tip in fit.tips]
     tip_table = pd.DataFrame(
         {
-            "name": tables.name_tips(end_rows, labels, list(tip_rows)),
+            "name": tables.name_tips(end_rows, labels, ["cycle"] if cyclic else list(tip_rows)),
             "tip": [own_rows[len(own_rows) // 2] for own_rows in end_rows],
             "size": [round(len(tip.rows) * row_count / len(rows)) for tip in fit.tips],
             "length": [embedding.scale * fit.times[tip.end_rows].max() for tip in fit.tips],
-            "support": fit.support,
+            "support": fit.support * is_directed,
         }
     )
     count = fit.fates.shape[1]
@@ -139,7 +142,7 @@ def order_rows(
             tip_table["length"].max(),
             row_count,
             missing_count,
-            fit.has_direction,
+            is_directed,
             is_root_outlier,
         )
     )
@@ -154,7 +157,7 @@ def order_rows(
         lines=[embedding.restore_line(rotation.inverse_transform(line)) for line in fit.lines],
         links=links,
         n_tips=0 if cyclic else count + int((segments["parent"] < 0).sum() == 1),
-        has_loop=fit.has_loop,
+        has_loop=fit.has_loop and is_directed,
         warnings=messages,
         _locate_rows=locator.locate_rows,
     )
@@ -162,7 +165,7 @@ def order_rows(
 
 def _fit_landmarks(
     points: np.ndarray, selections: list[np.ndarray], cyclic: bool, refit_count: int, rng: np.random.Generator
-) -> tuple[Fit, Landmarks, LinearTransform]:
+) -> tuple[Fit, Landmarks, LinearTransform, bool]:
     """Fit the connected landmarks in their principal components. ``selections`` are the starts and the tips."""
     if cyclic and len(points) < _MIN_CYCLE_SIZE:
         raise InputError(f"A cycle needs {_MIN_CYCLE_SIZE} distinct rows, but X has fewer.")
@@ -179,7 +182,12 @@ def _fit_landmarks(
     values[is_connected] = np.column_stack(
         [fit.times, fit.margins, np.cos(angles), np.sin(angles), fit.fates]
     )
-    return fit, Landmarks(points, graph.radii, values), rotation
+    return (
+        fit,
+        Landmarks(points, graph.radii, values),
+        rotation,
+        has_direction(refitter.points, refitter.graph, rng),
+    )
 
 
 def _check_table(X: ArrayLike, metric: str) -> np.ndarray:

@@ -28,7 +28,8 @@ class Landmarks(NamedTuple):
         is_connected, known_values = np.isfinite(self.values[:, 0]), np.nan_to_num(self.values)
         for rows in (slice(start, start + CHUNK_SIZE) for start in range(0, len(points), CHUNK_SIZE)):
             indices, distances = find_neighbors(points[rows], self.points, _INTERPOLATION_COUNT)
-            weights = is_connected[indices] / (distances**2 + np.finfo(np.float32).tiny)
+            ratios = np.divide(distances[:, :1], distances, np.ones(distances.shape), where=distances > 0)
+            weights = is_connected[indices] * ratios**2
             radii = np.maximum(np.median(self.radii[indices], axis=1), min_radius)
             weights[
                 ~is_connected[indices[:, 0]] | (np.median(distances, axis=1) > _OUTLIER_RATIO * radii)

@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components, dijkstra, minimum_spanning_tree
+from scipy.sparse.csgraph import dijkstra
 
 from branchlab.hierarchy.neighbors import find_neighbors
 from branchlab.trajectory.graph import (
     Graph,
+    add_edges,
     build_graph,
     compute_edge_lengths,
+    find_bridges,
     replace_weights,
     symmetrize_edges,
 )
@@ -43,14 +45,14 @@ def order_points(points: np.ndarray, graph: Graph, starts: np.ndarray) -> Orderi
     """
     shares = graph.smooth_values(np.bincount(starts, minlength=len(points)).astype(float))[starts]
     starts = starts[shares >= _MIN_START_SHARE * np.median(shares)]
-    denoised = graph.smooth_values(points).astype(np.float32)
+    denoised = np.ascontiguousarray(graph.smooth_values(points), np.float32)
     indices, neighbor_distances = find_neighbors(denoised, denoised, graph.neighbor_count + 1)
     lengths = compute_edge_lengths(denoised, graph.weights)
-    weights = _join_components(
-        symmetrize_edges(indices[:, 1:], np.ones(indices[:, 1:].shape)), graph, lengths
-    )
+    weights = symmetrize_edges(indices[:, 1:], np.ones(indices[:, 1:].shape))
+    bridges = find_bridges(denoised, weights)[1]  # Denoising tears the graph at its sparse stretches.
+    weights = add_edges(weights, bridges, 1)
     # An edge that stays long after denoising is a shortcut through a stray point.
-    radii = np.maximum(neighbor_distances[graph.sources, -1], neighbor_distances[graph.weights.indices, -1])
+    radii = np.maximum(*neighbor_distances[:, -1].take([graph.sources, graph.weights.indices]))
     graph = graph.scale_weights(1 / (1 + np.square(lengths / (radii + np.finfo(np.float32).tiny))))
     distances = graph.smooth_values(_compute_geodesics(denoised, weights, starts))
     walk_ranks = _compute_ranks(-graph.compute_log_resolvent(starts))
@@ -79,17 +81,6 @@ def refine_times(points: np.ndarray, ordering: Ordering, fates: np.ndarray) -> n
     )
     times[ordering.starts[ordering.distances[ordering.starts].argmin()]] = 0
     return times
-
-
-def _join_components(weights: csr_array, graph: Graph, lengths: np.ndarray) -> csr_array:
-    """Denoising tears a graph at its sparse stretches. Join it by the shortest edges of ``graph`` that cross them."""
-    count, components = connected_components(weights, connection="strong")
-    if count == 1:
-        return weights
-    is_crossing = components[graph.sources] != components[graph.weights.indices]
-    tree = minimum_spanning_tree(replace_weights(graph.weights, np.where(is_crossing, 2 + lengths, 1)))
-    bridges = tree > 1
-    return weights + bridges + bridges.T
 
 
 def _compute_geodesics(denoised: np.ndarray, weights: csr_array, starts: np.ndarray) -> np.ndarray:

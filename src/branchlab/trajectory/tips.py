@@ -13,10 +13,11 @@ from branchlab.trajectory.ordering import Ordering
 
 # Two regions merge once the edges between them exceed this fraction of the edges from either to earlier points.
 _MERGE_RATIO = 0.1
-_MAX_CONDUCTANCE = 0.2  # Of a tip's region. A chance bulge of noise has more.
-_MIN_CLEARANCE = 0.06  # From a tip to the points outside its region, as a fraction of the longest pseudotime.
+# A tip's conductance is at most this multiple of its depth, as a fraction of the longest pseudotime. So a shallow
+# region must be nearly cut off, and a bulge of noise is no tip.
+_MAX_CONDUCTANCE_PER_DEPTH = 1.8
 # Tips that are nearer than this fraction of their pseudotime, and than their own length, run side by side.
-_MAX_BATCH_OFFSET = 0.2
+MAX_BATCH_OFFSET = 0.2
 
 
 class Tip(NamedTuple):
@@ -38,13 +39,8 @@ def find_tips(ordering: Ordering) -> list[Tip]:
     )
 
     def is_tip(rows: np.ndarray) -> bool:
-        if 2 * len(rows) < neighbor_count or ordering.graph.compute_conductance(rows) > _MAX_CONDUCTANCE:
-            return False
-        offsets = ordering.denoised - ordering.denoised[create_tip(rows, neighbor_count).end_rows].mean(
-            axis=0
-        )
-        distances = np.sqrt(np.delete(np.einsum("ij,ij->i", offsets, offsets), rows))
-        return np.count_nonzero(distances < _MIN_CLEARANCE * times.max()) <= neighbor_count
+        limit = _MAX_CONDUCTANCE_PER_DEPTH * (times[rows[0]] - times[rows[-1]]) / (times[order[0]] or 1)
+        return 2 * len(rows) >= neighbor_count and ordering.graph.compute_conductance(rows) < limit
 
     subtrees: list[list[Tip]] = [[] for _ in range(peak_count)]
     for first, second, rank in merges[1:].tolist():
@@ -55,9 +51,8 @@ def find_tips(ordering: Ordering) -> list[Tip]:
         if is_fork:
             a, b = a or [create_tip(sides[0], neighbor_count)], b or [create_tip(sides[1], neighbor_count)]
         subtrees[first] = a + b
-    return _unite_parallel_tips(subtrees[0], ordering) or [
-        create_tip(order[: max(1, len(order) // 2)], neighbor_count)
-    ]
+    later_half = order[: max(1, len(order) // 2)]
+    return _unite_parallel_tips(subtrees[0], ordering) or [create_tip(later_half, neighbor_count)]
 
 
 def create_tip(rows: np.ndarray, neighbor_count: int) -> Tip:
@@ -69,7 +64,7 @@ def _unite_parallel_tips(tips: list[Tip], ordering: Ordering) -> list[Tip]:
     """Unite each pair of tips that run side by side, as one lineage does in two batches."""
     united, times = dict(enumerate(tips)), ordering.times
     centers = [ordering.denoised[tip.end_rows].mean(axis=0) for tip in tips]
-    limits = [min(_MAX_BATCH_OFFSET * times[tip.rows[0]], np.ptp(times[tip.rows])) for tip in tips]
+    limits = [min(MAX_BATCH_OFFSET * times[tip.rows[0]], np.ptp(times[tip.rows])) for tip in tips]
     for a, b in combinations(range(len(tips)), 2):
         if {a, b} <= united.keys() and np.linalg.norm(centers[a] - centers[b]) < min(limits[a], limits[b]):
             united[a] = Tip(*map(np.append, united[a], united.pop(b)))

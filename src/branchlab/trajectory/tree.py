@@ -9,7 +9,7 @@ from branchlab.trajectory.graph import get_neighbor_count
 
 _MAX_BAND_COUNT = 40  # Of equal point count, into which a range of pseudotime is cut.
 # A segment between forks is contracted if it is shorter than this fraction of the way to the nearest tip.
-_MIN_SEGMENT_FRACTION = 0.1
+_MIN_SEGMENT_FRACTION = 0.15
 
 
 class Segment(NamedTuple):
@@ -21,10 +21,9 @@ class Segment(NamedTuple):
     lineages: tuple[int, ...]
 
 
-def build_segments(times: np.ndarray, fates: np.ndarray) -> list[Segment]:
-    """Join the lineages by average linkage of their fork times. A segment is listed after its parent."""
-    likeliest, count = fates.argmax(axis=1), fates.shape[1]
-    ends = np.array([times[likeliest == lineage].max(initial=0) for lineage in range(count)])
+def build_segments(times: np.ndarray, fates: np.ndarray, ends: np.ndarray) -> list[Segment]:
+    """Join lineages with the end times ``ends`` by average linkage of their fork times. Parents come first."""
+    count = len(ends)
     fork_times = _compute_fork_times(times, fates, ends)[np.triu_indices(count, 1)]
     segments: list[Segment] = []
 
@@ -61,7 +60,10 @@ def trace_lines(
     positions = np.empty_like(points)
     for index, segment in enumerate(segments):
         rows = np.flatnonzero(labels == index)
-        bands = [table[rows[band]].mean(axis=0) for band in split_bands(times[rows], band_size)]
+        inner_rows = rows[
+            times[rows] <= segment.end
+        ]  # A given tip may lie before the last of its lineage's rows.
+        bands = [table[inner_rows[band]].mean(axis=0) for band in split_bands(times[inner_rows], band_size)]
         first = lines[segment.parent][-1] if segment.parent >= 0 else (bands or table[[times.argmin()]])[0]
         line = np.array([first, *(bands or [first])])
         lines.append(line)
