@@ -11,7 +11,7 @@ from branchlab.trajectory.graph import Graph
 
 # A rejected tip is reported from this fraction of the rows times its fraction of the longest lineage's length.
 _MIN_POPULATION_WEIGHT = 0.05
-_MIN_POPULATION_SUPPORT = 0.3  # A tip that fewer refits find is a chance split of a population on a lineage.
+_MIN_POPULATION_SUPPORT = 0.5  # A tip that fewer refits find is a chance split of a population on a lineage.
 _MIN_ENTROPY_DEFICIT = 0.3  # In nats. An ellipse has this much if it is 2.2 times as long as wide.
 
 

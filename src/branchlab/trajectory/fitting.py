@@ -1,5 +1,6 @@
 """Fit a tree or a cycle to the landmarks that are connected to the root."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from branchlab.trajectory.ordering import order_points, refine_times
 from branchlab.trajectory.refits import Refitter, Subsample
 from branchlab.trajectory.tips import Tip, create_tip, find_tips
 from branchlab.trajectory.tree import Segment, assign_segments, build_segments, trace_lines
-from branchlab.trajectory.votes import Votes
+from branchlab.trajectory.votes import MIN_SUPPORT, Votes
 
 _MAX_PHASE_ERROR = np.pi / 6  # A refit supports a cycle if its mean error is below this.
 
@@ -29,33 +30,37 @@ class Fit(NamedTuple):
     has_loop: bool
 
 
+class _Refit(NamedTuple):
+    """What a subsample gives, extended to all points."""
+
+    tips: list[Tip]
+    times: np.ndarray
+    has_loop: bool
+
+
 def fit_tree(refitter: Refitter, given_tips: list[np.ndarray]) -> Fit:
     """Order the points, and end a lineage at each of ``given_tips`` or else at each tip that most refits find."""
     points, graph, starts, _ = refitter
     ordering = order_points(points, graph, starts)
-    found_tips, refits = (
-        find_tips(ordering),
-        refitter._replace(starts=ordering.starts).run_refits(_refit_tree),
-    )
-    votes = Votes([tips for tips, _ in refits] or [found_tips], ordering.denoised)
+    found_tips, is_looped = find_tips(ordering), has_loop(ordering)
+    refits = refitter._replace(starts=ordering.starts).run_refits(partial(_refit_tree, checks_loop=is_looped))
+    is_looped &= sum(refit.has_loop for refit in refits) >= MIN_SUPPORT * len(refits)
+    votes = Votes([refit.tips for refit in refits] or [found_tips], ordering.denoised)
     tips = [create_tip(rows[np.argsort(-ordering.times[rows])], graph.neighbor_count) for rows in given_tips]
     tips = tips or votes.select_tips(found_tips, ordering.distances)
     fates = compute_fates(ordering, given_tips or [tip.end_rows for tip in tips])
-    # A given mask may cover several found tips, which merges them.
     rejected = [
-        tip
-        for tip in votes.list_unmatched(tips)
-        if not any(np.isin(rows, tip.rows).any() for rows in given_tips)
+        tip for tip in votes.list_unmatched(tips) if not any(_covers_tip(rows, tip) for rows in given_tips)
     ]
     support = np.append(votes.compute_support(tips), votes.compute_support(tips + rejected)[len(tips) :])
     times = refine_times(points, ordering, fates)
     segments = build_segments(times, fates, np.array([times[tip.end_rows].max() for tip in tips]))
     lines, positions = trace_lines(segments, assign_segments(segments, times, fates), points, times)
     # Distances shrink with the number of components, which moves no row.
-    deviations = [np.abs(each * times.sum() / (each.sum() or 1) - times) for _, each in refits]
+    deviations = [np.abs(each.times * times.sum() / (each.times.sum() or 1) - times) for each in refits]
     margins = _compute_margins(points - positions, deviations)
     support = support if refits else np.full(len(support), np.nan)
-    return Fit(times, margins, fates, segments, lines, tips + rejected, support, has_loop(ordering))
+    return Fit(times, margins, fates, segments, lines, tips + rejected, support, is_looped)
 
 
 def fit_cycle(refitter: Refitter) -> Fit:
@@ -80,8 +85,12 @@ def fit_cycle(refitter: Refitter) -> Fit:
     return Fit(radius * angles, margins, fates, segments, [line], [tip], np.array([support]), True)
 
 
-def _refit_tree(sample: Subsample) -> tuple[list[Tip], np.ndarray]:
-    """Return the tips and the times of a subsample, both extended to all points."""
+def _covers_tip(given_rows: np.ndarray, tip: Tip) -> bool:
+    """Return True if a given tip covers the end of a found one, or lies to a large part in its region."""
+    return np.isin(tip.end_rows, given_rows).mean() >= 0.5 or np.isin(given_rows, tip.rows).mean() >= 1 / 3
+
+
+def _refit_tree(sample: Subsample, checks_loop: bool) -> _Refit:
     ordering = order_points(sample.points, sample.graph, sample.starts)
     tips = [
         Tip(
@@ -90,7 +99,7 @@ def _refit_tree(sample: Subsample) -> tuple[list[Tip], np.ndarray]:
         )
         for tip in find_tips(ordering)
     ]
-    return tips, ordering.times[sample.nearest]
+    return _Refit(tips, ordering.times[sample.nearest], checks_loop and has_loop(ordering))
 
 
 def _refit_cycle(sample: Subsample) -> np.ndarray:
