@@ -12,7 +12,7 @@ VALLEY_LEVEL = 0.01
 MIN_VALLEY_EVIDENCE = -np.log(VALLEY_LEVEL)
 
 # The scan score that the worst null shape exceeds with the probability VALLEY_LEVEL, by window family.
-VALLEY_QUANTILES = {"slab": 1.3, "shell": 3.1}
+VALLEY_QUANTILES = {"slab": 1.4, "shell": 3.25}
 # The scan penalty of a valley that would hold a tenth of the rows. It sets the slope of the Gaussian tail.
 _TYPICAL_PENALTY = np.sqrt(2 + 2 * np.log(10))
 

@@ -108,7 +108,7 @@ def _list_rounds(links: list[Link], cluster_count: int) -> list[tuple[list[tuple
         _list_components([link for link in links if _is_joined(link, ratio)], cluster_count)
         for ratio, _ in _ROUNDS
     )
-    singles = [(index,) for index in range(cluster_count)]
+    singles: list[tuple[int, ...]] = [(index,) for index in range(cluster_count)]
     return [
         ([each for each in loose if each not in tight], _ROUNDS[0][1]),
         (tight, _ROUNDS[1][1]),

@@ -158,7 +158,7 @@ class BranchFinder(ClusterMixin, BaseEstimator):
         self._rows = distinct, inverse
         self._fit_parameters = (
             self.n_resamples,
-            self.random_state if isinstance(self.random_state, int) else rng.integers(2**31),
+            self.random_state if isinstance(self.random_state, int) else int(rng.integers(2**31)),
         )
         self._set_attributes(Labelling(*(values[inverse] for values in labelling)), names)
         return self

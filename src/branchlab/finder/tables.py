@@ -34,7 +34,7 @@ def create_branch_table(model: FinderModel, labels: np.ndarray) -> pd.DataFrame:
                     meets,
                 )
             )
-    types = dict.fromkeys(["cluster", "branch", "label", "size"], int)
+    types: dict[str, type] = dict.fromkeys(["cluster", "branch", "label", "size"], int)
     types |= dict.fromkeys(["p_value", "support", "evidence"], float)
     return _create_table(rows, **types, start=int, end=int, meets=object)
 

@@ -147,7 +147,7 @@ def _find_cells(points: np.ndarray, count: int) -> np.ndarray:
     for _ in range(count):
         seeds.append(np.argsort(distances, kind="stable")[len(points) * 9 // 10])
         distances = np.minimum(distances, cdist(points[seeds[-1:]], points)[0])
-    centers, cells = points[seeds], None
+    centers, cells = points[seeds], np.empty(0, int)
     for _ in range(count):
         previous, cells = cells, cdist(points, centers, "sqeuclidean").argmin(axis=1)
         if np.array_equal(previous, cells):

@@ -109,7 +109,8 @@ def merge_segments(
     ``row_count`` is that of the whole sample, of which the graph may be a part. Returns the new labels and the splits:
     the significant ones, which form a spanning tree of the new groups, and the rejected ones with any evidence.
     """
-    groups, rejected = _Segmentation(graph, labels, by_density, row_count), []
+    groups = _Segmentation(graph, labels, by_density, row_count)
+    rejected: list[Split] = []
     while True:
         splits = groups.merge_along_tree()
         merged = [split for split in splits if not split.valley.is_significant]
