@@ -2,7 +2,8 @@
 
 The whole finder runs on unbranched shapes with its thresholds lowered, and the statistics that it would
 have accepted are recorded. Each size has a column with the quantile of its worst shape, which the constant
-should exceed. The last row is the power against the smallest branch that ``clusters_`` calls detectable.
+should exceed, except that the valley quantiles are set for a typical shape. The last row is the power
+against the smallest branch that ``clusters_`` calls detectable.
 """
 
 from collections import defaultdict

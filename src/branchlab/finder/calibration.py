@@ -1,6 +1,6 @@
 """The simulated constants of both tests, and the conversion of their statistics to evidence.
 
-*Evidence* is ``-log(p_value)``. ``benchmarks/finder_null.py`` derives every constant in ``NULL_QUANTILES``:
+*Evidence* is ``-log(p_value)``. ``benchmarks/finder_null.py`` simulates the quantiles below:
 run it after any change to the search or the tests.
 """
 
