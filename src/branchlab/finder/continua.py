@@ -64,10 +64,9 @@ def fit_model(
         search = BranchSearch(
             union, adjacent_points, min_evidence, penalty, arm_count, np.random.default_rng(seed)
         )
-        branching = search.branching  # The search runs here, in this thread.
         if len(parts) > 1:
             evidence = min(link.valley.evidence for link in links if {link.a, link.b} <= {*indices})
-            if not _is_continuum(branching, parts, min_elongation, evidence):
+            if not _is_continuum(search.branching, parts, min_elongation, evidence):
                 return None
         bar.update(len(indices))
         return search
@@ -79,12 +78,8 @@ def fit_model(
             pending = [indices for indices in sets if searched.isdisjoint(indices)]
             # A search of few rows holds the GIL most of the time.
             map_sets = map_in_threads if 2 * row_count >= SEARCH_SAMPLE_SIZE * cluster_count else map
-            results = zip(
-                pending,
-                map_sets(partial(search_clusters, min_elongation=min_elongation), pending),
-                strict=True,
-            )
-            searches |= {indices: search for indices, search in results if search}
+            results = map_sets(partial(search_clusters, min_elongation=min_elongation), pending)
+            searches |= {indices: search for indices, search in zip(pending, results, strict=True) if search}
         order = sorted(searches, key=lambda indices: 0 if is_fixed else -len(searches[indices].points))
         bar.total += resample_count * sum(bool(search.branching.lines) for search in searches.values())
         branchings, new_labels = [], np.full(cluster_count + 1, -1)
@@ -97,9 +92,8 @@ def fit_model(
                 bar.update()
             branchings.append(search.add_support(skeletons) if skeletons else search.branching)
     landmarks = replace(landmarks, clusters=new_labels[landmarks.clusters])
-    return FinderModel(
-        landmarks, branchings, relabel_links(links, new_labels), clustering.splits
-    ), new_labels[clustering.clusters]
+    model = FinderModel(landmarks, branchings, relabel_links(links, new_labels), clustering.splits)
+    return model, new_labels[clustering.clusters]
 
 
 def _list_rounds(links: list[Link], cluster_count: int) -> list[tuple[list[tuple[int, ...]], float]]:

@@ -70,9 +70,9 @@ def build_neighbor_graph(points: np.ndarray, neighbors: Neighbors | None = None)
         bridges = _find_bridges(points, bandwidths, components)
         starts, ends = np.append(starts, bridges[:, 0]), np.append(ends, bridges[:, 1])
         lengths = np.append(lengths, np.linalg.norm(points[bridges[:, 0]] - points[bridges[:, 1]], axis=1))
-    is_one_way = np.append(
-        (indices[indices] != np.arange(point_count)[:, None, None]).all(axis=2),
-        np.ones(len(starts) - indices.size, bool),
+    is_one_way = np.ones(len(starts), bool)
+    is_one_way[: indices.size] = (
+        (indices[indices] != np.arange(point_count)[:, None, None]).all(axis=2).ravel()
     )
     sources, targets = np.append(starts, ends[is_one_way]), np.append(ends, starts[is_one_way])
     lengths = np.append(lengths, lengths[is_one_way])

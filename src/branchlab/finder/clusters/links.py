@@ -53,24 +53,18 @@ def measure_given_links(graph: NeighborGraph, labels: np.ndarray) -> list[Link]:
     links, paths, volumes = [], [], np.bincount(majority[graph.sources] + 1, graph.affinities)[1:]
     for link, saddle, affinity in _list_adjacent_pairs(graph, majority):
         is_weakly_connected = affinity < MAX_CONDUCTANCE * volumes[[link.a, link.b]].min()
-        links.append(
-            link._replace(valley=measure_valley(graph, majority, saddle)) if is_weakly_connected else link
-        )
+        valley = measure_valley(graph, majority, saddle) if is_weakly_connected else Valley()
+        links.append(link._replace(valley=valley))
         paths += links[-1:] if affinity >= _MIN_PATH_AFFINITY else []
     paths.sort(key=lambda link: link.valley)
     deepest = _find_bottlenecks(labels.max() + 1, [link[:2] for link in paths])
     limits = [link.valley.evidence for link in paths] + [np.inf]
-    links = [
-        link._replace(
-            valley=link.valley._replace(evidence=min(link.valley.evidence, limits[deepest[link[:2]]]))
-        )
-        for link in links
-    ]
+    for index, link in enumerate(links):
+        evidence = min(link.valley.evidence, limits[deepest[link.a, link.b]])
+        links[index] = link._replace(valley=link.valley._replace(evidence=evidence))
     # A cluster so mixed with another that the vote removes it has no valley.
-    tested = {label for link in links for label in link[:2]}
-    return links + [
-        link for link, *_ in _list_adjacent_pairs(graph, labels) if not {link.a, link.b} <= tested
-    ]
+    tested, pairs = {label for link in links for label in link[:2]}, _list_adjacent_pairs(graph, labels)
+    return links + [link for link, *_ in pairs if not {link.a, link.b} <= tested]
 
 
 def relabel_links(links: list[Link], new_labels: np.ndarray) -> list[Link]:

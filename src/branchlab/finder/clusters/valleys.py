@@ -24,11 +24,10 @@ from branchlab.hierarchy.neighbors import find_neighbors
 # and a boundary that follows chance gaps empties thin shells by about half.
 _MAX_DENSITY_RATIOS = {"slab": 0.7, "shell": 0.25}
 DENSITY_DIMENSION = 3  # The most dimensions in which core radii resolve a valley.
-_MAX_CURVE_RADIUS_RATIO = (
-    2  # Groups whose core radii differ more are not one curve, so shells follow their bends.
-)
+# Groups whose core radii differ more are not one curve, so shells follow their bends.
+_MAX_CURVE_RADIUS_RATIO = 2
 _MAX_SHELL_ROWS = 160  # Of one side. A wider gap is found by slabs.
-# The score lost per unit of log hollowness. It maximises the power at a fixed false rate on the null shapes.
+# The score lost per unit of log hollowness. It was chosen for power at a fixed false rate on the null shapes.
 _HOLLOWNESS_WEIGHT = 3.5
 _MAX_NECK_SEPARATION = 0.7  # Groups with a higher score are compact or far apart, so their dip is no neck.
 _MAX_FRINGE_FRACTION = 0.2  # Of the rows of both groups.
