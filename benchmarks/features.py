@@ -3,6 +3,7 @@
 The AnnData rows need scanpy, from the extra ``benchmark``. Compilation is not timed.
 """
 
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,12 +12,17 @@ import hdbscan
 import numpy as np
 import pandas as pd
 import scanpy as sc
-from timing import measure_median_time, print_header, print_row
+from timing import measure_command, measure_median_time, print_header, print_row
 
 import branchlab as bl
 
 Work = Callable[[], object]
 GRID = {"min_cluster_size": [5, 10, 20, 40], "cluster_selection_method": ["eom", "leaf"]}
+LARGE_SCRIPT = """
+import branchlab as bl
+X = bl.make_tree(points_per_arm=142_858, n_features=10, random_state=0)[0]
+bl.BranchFinder().fit(X).infer_trajectory(0)
+"""
 
 
 def list_table_cases(row_count: int, directory: Path) -> Iterator[tuple[str, Work, str, Work | None]]:
@@ -25,7 +31,6 @@ def list_table_cases(row_count: int, directory: Path) -> Iterator[tuple[str, Wor
     table.assign(arm=y).to_csv(path, index=False)
     estimator = hdbscan.HDBSCAN(min_samples=5)
     analysis, peer = bl.analyze(table), hdbscan.HDBSCAN(prediction_data=True).fit(X)
-    finder = bl.BranchFinder().fit(X)
 
     def fit_resamples() -> None:
         """One fit per resample: a lower bound on a plain loop, which needs one per setting."""
@@ -49,7 +54,6 @@ def list_table_cases(row_count: int, directory: Path) -> Iterator[tuple[str, Wor
         lambda: hdbscan.approximate_predict(peer, X),
     )
     yield "`fit(clusters=)`", lambda: bl.BranchFinder().fit(X, clusters=y), "", None
-    yield "`infer_trajectory`, 20 resamples", lambda: finder.infer_trajectory(0), "", None
     yield "a table family, 4 Ward fits", run_family, "", None
 
 
@@ -60,10 +64,6 @@ def list_cell_cases(cell_count: int) -> Iterator[tuple[str, Work, str, Work | No
     sc.pp.pca(adata, 20)
     adata.uns["iroot"] = 0
 
-    def run_branchlab() -> None:
-        bl.tl.find_branches(adata)
-        bl.tl.infer_trajectory(adata)
-
     def run_scanpy() -> None:
         sc.pp.neighbors(adata, transformer="sklearn")
         sc.tl.leiden(adata, flavor="igraph", n_iterations=2)
@@ -72,8 +72,8 @@ def list_cell_cases(cell_count: int) -> Iterator[tuple[str, Work, str, Work | No
         sc.tl.dpt(adata)
 
     yield (
-        "`tl.find_branches` and `tl.infer_trajectory`",
-        run_branchlab,
+        "`tl.infer_trajectory`",
+        lambda: bl.tl.infer_trajectory(adata),
         "scanpy's Leiden, PAGA and DPT",
         run_scanpy,
     )
@@ -97,6 +97,10 @@ def main() -> None:
                         if work
                     ]
                     print_row(f"{name}, {row_count:,} rows", times[0], peer, *times[1:])
+    seconds, gigabytes = measure_command(sys.executable, "-c", LARGE_SCRIPT)
+    print(
+        f"A finder and its trajectory on a million rows, in a new process: {seconds:.1f} s, {gigabytes:.2f} GB"
+    )
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def find_tips(ordering: Ordering) -> list[Tip]:
     order, neighbor_count = np.argsort(-times, kind="stable"), ordering.graph.neighbor_count
     ranks = np.argsort(order)
     targets = ranks[weights.indices]
-    peak_count = np.count_nonzero(np.minimum.reduceat(targets, weights.indptr[:-1]) >= ranks)
+    peak_count = int(np.count_nonzero(np.minimum.reduceat(targets, weights.indptr[:-1]) >= ranks))
     regions, merges = _build_merge_tree(
         weights.indptr.astype(np.int64), targets, weights.data, order, peak_count
     )
