@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,17 +10,31 @@ from branchlab._utils.progress import create_progress_bar
 from branchlab._utils.threads import map_in_threads
 from branchlab.finder.clusters.clustering import Clustering
 from branchlab.finder.clusters.links import Link, relabel_links
-from branchlab.finder.graph import SEARCH_SAMPLE_SIZE, TOUCHING_HEIGHT_RATIO, label_components
+from branchlab.finder.graph import SEARCH_SAMPLE_SIZE, label_components
 from branchlab.finder.landmarks import group_rows
 from branchlab.finder.model import FinderModel
 from branchlab.finder.skeleton.branching import Branching, BranchSearch
 
-# Each round searches the sets of clusters that saddles up to a height ratio join, and needs an SD of the clusters along
-# the skeleton, in widths. Blobs have about 1. Only thin lines are joined across a saddle up to 25 times sparser.
-_ROUNDS = ((5, 4), (1.5, 1.5))
-_MIN_DENSITY_RATIO = 0.05  # Of a valley within a continuum. A deeper one is a gap.
+
+class _Round(NamedTuple):
+    """Clusters whose saddles are up to ``max_height_ratio`` are searched together.
+
+    They are one continuum if their SD along its skeleton is ``min_elongation`` widths, where blobs have about 1, and
+    if the ``evidence_quantile`` of its branches outweighs the valleys.
+    """
+
+    max_height_ratio: float
+    min_elongation: float
+    evidence_quantile: float
+
+
+# Only thin lines with mostly strong forks are joined across a saddle up to 25 times sparser. Where the clusters
+# overlap, one strong fork suffices.
+_LOOSE_ROUND, _TIGHT_ROUND = _Round(5, 4, 0.5), _Round(1.5, 1.5, 1)
+# Of a valley within a continuum. A deeper one is a gap, except in over three columns, where a neck has such a ratio.
+_MIN_DENSITY_RATIO = 0.05
 _MAX_SET_SIZE = 30  # More clusters leave each too few of the searched rows.
-# The forks of a continuum override significant valleys, so their median evidence must exceed the weakest by this much.
+# The forks of a continuum override significant valleys, so their evidence must exceed the weakest by this much.
 _MIN_EVIDENCE_MARGIN = 10
 # Of that valley's evidence, since a neck in many dimensions can look like a deep valley.
 _VALLEY_WEIGHT = 0.75
@@ -51,11 +66,11 @@ def fit_model(
     row_count = sum(map(len, members))
     touching: list[list[int]] = [[] for _ in members]
     for link in links:
-        if link.height_ratio < TOUCHING_HEIGHT_RATIO or _is_joined(link, _ROUNDS[0][0]):
+        if link.height_ratio < _LOOSE_ROUND.max_height_ratio:
             touching[link.a].append(link.b)
             touching[link.b].append(link.a)
 
-    def search_clusters(indices: tuple[int, ...], min_elongation: float) -> BranchSearch | None:
+    def search_clusters(indices: tuple[int, ...], limits: _Round) -> BranchSearch | None:
         parts = [members[index] for index in indices]
         union = parts[0] if len(parts) == 1 else points[np.isin(clustering.clusters, indices)]
         penalty = np.log(row_count / len(union))
@@ -66,19 +81,21 @@ def fit_model(
         )
         if len(parts) > 1:
             evidence = min(link.valley.evidence for link in links if {link.a, link.b} <= {*indices})
-            if not _is_continuum(search.branching, parts, min_elongation, evidence):
+            if not _is_continuum(search.branching, parts, limits, evidence):
                 return None
         bar.update(len(indices))
         return search
 
+    min_ratio = _MIN_DENSITY_RATIO if points.shape[1] <= 3 else 0
+    joining_links = [link for link in links if link.valley.density_ratio >= min_ratio and not is_fixed]
     searches: dict[tuple[int, ...], BranchSearch] = {}
     with create_progress_bar(cluster_count, "search") as bar:
-        for sets, min_elongation in _list_rounds([] if is_fixed else links, cluster_count):
+        for sets, limits in _list_rounds(joining_links, cluster_count):
             searched = set().union(*searches)
             pending = [indices for indices in sets if searched.isdisjoint(indices)]
             # A search of few rows holds the GIL most of the time.
             map_sets = map_in_threads if 2 * row_count >= SEARCH_SAMPLE_SIZE * cluster_count else map
-            results = map_sets(partial(search_clusters, min_elongation=min_elongation), pending)
+            results = map_sets(partial(search_clusters, limits=limits), pending)
             searches |= {indices: search for indices, search in zip(pending, results, strict=True) if search}
         order = sorted(searches, key=lambda indices: 0 if is_fixed else -len(searches[indices].points))
         bar.total += resample_count * sum(bool(search.branching.lines) for search in searches.values())
@@ -96,22 +113,20 @@ def fit_model(
     return model, new_labels[clustering.clusters]
 
 
-def _list_rounds(links: list[Link], cluster_count: int) -> list[tuple[list[tuple[int, ...]], float]]:
-    """List the sets to search and the elongation that they need, from the most loosely joined to single clusters."""
+def _list_rounds(links: list[Link], cluster_count: int) -> list[tuple[list[tuple[int, ...]], _Round]]:
+    """List the sets to search and their limits, from the most loosely joined to single clusters."""
     loose, tight = (
-        _list_components([link for link in links if _is_joined(link, ratio)], cluster_count)
-        for ratio, _ in _ROUNDS
+        _list_components(
+            [link for link in links if link.height_ratio < limits.max_height_ratio], cluster_count
+        )
+        for limits in (_LOOSE_ROUND, _TIGHT_ROUND)
     )
     singles: list[tuple[int, ...]] = [(index,) for index in range(cluster_count)]
     return [
-        ([each for each in loose if each not in tight], _ROUNDS[0][1]),
-        (tight, _ROUNDS[1][1]),
-        (singles, 0),
+        ([each for each in loose if each not in tight], _LOOSE_ROUND),
+        (tight, _TIGHT_ROUND),
+        (singles, _TIGHT_ROUND),
     ]
-
-
-def _is_joined(link: Link, max_height_ratio: float) -> bool:
-    return link.height_ratio < max_height_ratio and link.valley.density_ratio >= _MIN_DENSITY_RATIO
 
 
 def _list_components(links: list[Link], cluster_count: int) -> list[tuple[int, ...]]:
@@ -126,9 +141,9 @@ def _list_components(links: list[Link], cluster_count: int) -> list[tuple[int, .
 
 
 def _is_continuum(
-    branching: Branching, clusters: list[np.ndarray], min_elongation: float, valley_evidence: float
+    branching: Branching, clusters: list[np.ndarray], limits: _Round, valley_evidence: float
 ) -> bool:
-    """Return True if most of the clusters are drawn out along a skeleton with strong forks.
+    """Return True if the clusters are drawn out along a skeleton with strong forks.
 
     A row's squared distance to its cluster's mean, less that to the skeleton, is its displacement along it.
     """
@@ -139,10 +154,11 @@ def _is_continuum(
         coordinates = branching.transform.transform(cluster[::stride])
         to_mean = np.square(coordinates - coordinates.mean(axis=0)).sum(axis=1)
         variances.append(np.mean(to_mean - branching.locate_points(cluster[::stride])[0].min(axis=0)))
-    elongation = max(np.median(np.repeat(variances, list(map(len, clusters)))), 0) ** 0.5 / branching.width
+    elongation = max(np.average(variances, weights=list(map(len, clusters))), 0) ** 0.5 / branching.width
     tortuosity = branching.lengths.sum() / sum(np.linalg.norm(line[-1] - line[0]) for line in branching.lines)
     return (
-        elongation >= min_elongation
+        elongation >= limits.min_elongation
         and tortuosity <= _MAX_TORTUOSITY
-        and np.median(branching.evidence) >= _VALLEY_WEIGHT * valley_evidence + _MIN_EVIDENCE_MARGIN
+        and np.quantile(branching.evidence, limits.evidence_quantile)
+        >= _VALLEY_WEIGHT * valley_evidence + _MIN_EVIDENCE_MARGIN
     )
