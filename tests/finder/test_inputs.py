@@ -230,6 +230,8 @@ def test_background_does_not_join_separate_clusters(seed):
     background = np.random.default_rng(seed).uniform(X.min(axis=0), X.max(axis=0), (len(X) // 20, 2))
     finder = fit_finder(np.vstack([X, background]))
     assert len(finder.clusters_) == 4
+    is_connected = np.isfinite(finder.infer_trajectory(0).pseudotime)
+    assert set(finder.cluster_labels_[is_connected]) <= {finder.cluster_labels_[0], -1}
 
 
 def test_corners_of_a_simplex_are_seldom_clusters():

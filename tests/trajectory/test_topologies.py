@@ -123,3 +123,10 @@ def test_mislabelled_start_rows_do_not_reverse_an_arm():
     trajectory = infer_trajectory(X, root)
     assert spearmanr(trajectory.pseudotime, times)[0] > 0.98
     assert len(trajectory.lineages) == 2
+
+
+def test_sparse_arm_is_no_background():
+    X, y, distances = sample_segments(FORK, [1000, 1000, 80])
+    trajectory = infer_trajectory(X, (y == 0) & (distances < 2), labels=y)
+    assert sorted(trajectory.lineages["name"]) == ["1", "2"]
+    assert np.isfinite(trajectory.pseudotime[y == 2]).mean() > 0.95

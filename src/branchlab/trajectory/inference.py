@@ -20,7 +20,7 @@ from branchlab.trajectory.arguments import check_distinct_tips, check_labels, ch
 from branchlab.trajectory.diagnostics import has_direction, list_warnings
 from branchlab.trajectory.fitting import Fit, fit_cycle, fit_tree
 from branchlab.trajectory.graph import build_graph
-from branchlab.trajectory.landmarks import MAX_LANDMARK_COUNT, Landmarks, select_landmarks
+from branchlab.trajectory.landmarks import MAX_LANDMARK_COUNT, Landmarks, remove_background, select_landmarks
 from branchlab.trajectory.refits import Refitter
 from branchlab.trajectory.result import Grouping, RowLocations, Trajectory
 from branchlab.trajectory.tree import Segment, assign_segments
@@ -109,6 +109,7 @@ def order_rows(
     with limit_native_threads():
         rows, selections = select_landmarks(points, start_rows, list(tip_rows.values()), rng)
         check_distinct_tips(dict(zip(tip_rows, selections[1:], strict=True)))
+        rows, selections = remove_background(points, rows, selections)
         rows = np.resize(rows, max(len(rows), 2))  # A graph needs an edge.
         fit, landmarks, rotation, is_directed = _fit_landmarks(
             points[rows], selections, cyclic, refit_count, rng

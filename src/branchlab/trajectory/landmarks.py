@@ -13,6 +13,10 @@ _MIN_SELECTION_SIZE = 15  # Landmarks of a root mask or a tip, so that a rare on
 _INTERPOLATION_COUNT = 8  # Nearest landmarks of a row.
 # An outlier is this many times farther from those landmarks than their own, or nearly any, neighbourhood radius.
 _OUTLIER_RATIO = 3
+_BACKGROUND_RATIO = (
+    5  # Of the upper quartile of the radii. In the plane, background is then 25 times sparser.
+)
+_MIN_CHAIN_VARIANCE = 0.95  # The fraction along one axis, from which neighbouring sparse rows form a chain.
 
 
 class Landmarks(NamedTuple):
@@ -70,3 +74,23 @@ def select_landmarks(
         )
     chosen_ranks = np.unique(np.concatenate(chosen))
     return rows[order[chosen_ranks]], [np.flatnonzero(np.isin(chosen_ranks, each)) for each in selections]
+
+
+def remove_background(
+    points: np.ndarray, rows: np.ndarray, selections: list[np.ndarray]
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Drop the landmarks ``rows`` that are background, which would join unrelated clusters.
+
+    Background is far sparser than most rows, and unlike a sparse stretch of a path it does not lie on a line.
+    ``selections`` index ``rows``. They are always kept, and are returned with their new indices.
+    """
+    radii = find_neighbors(points[rows], points[rows], _INTERPOLATION_COUNT).distances[:, -1]
+    is_kept = radii <= _BACKGROUND_RATIO * np.quantile(radii, 0.75)
+    if len(sparse_points := points[rows[~is_kept]]):
+        neighborhoods = sparse_points[
+            find_neighbors(sparse_points, sparse_points, _INTERPOLATION_COUNT).indices
+        ]
+        variances = np.linalg.svdvals(neighborhoods - neighborhoods.mean(axis=1, keepdims=True)) ** 2
+        is_kept[~is_kept] = variances[:, 0] >= _MIN_CHAIN_VARIANCE * variances.sum(axis=1)
+    is_kept[np.concatenate(selections)] = True
+    return rows[is_kept], [(is_kept.cumsum() - 1)[selection] for selection in selections]
