@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import spearmanr
 from sklearn.metrics import adjusted_rand_score
 
-from branchlab import BranchFinder, make_clusters, make_unbranched
+from branchlab import BranchFinder, make_cells, make_clusters, make_unbranched, tl
 
 pytestmark = pytest.mark.integration
 
@@ -245,3 +245,10 @@ def test_corners_of_a_simplex_are_seldom_clusters():
 def test_short_random_walks_from_one_state_are_seldom_branches():
     tables = (np.random.default_rng(seed).normal(size=(15, 20, 30)).cumsum(axis=1) for seed in range(5))
     assert sum(len(fit_finder(walks.reshape(-1, 30)).branches_) > 0 for walks in tables) <= 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_narrow_neck_between_two_forks_does_not_split_a_tree(seed):
+    cells = make_cells(3, random_state=seed)
+    tl.find_branches(cells, n_pcs=10, n_resamples=0)
+    assert (len(cells.uns["branch"]["clusters"]), len(cells.uns["branch"]["branches"])) == (1, 5)

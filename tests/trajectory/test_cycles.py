@@ -30,8 +30,9 @@ def test_new_rows_get_their_phase_across_the_root():
     assert compute_agreement(trajectory.locate_rows(X[500:]).phase, angles[500:] - angles[0]) > 0.95
 
 
-def test_thin_ring_without_the_option_is_one_lineage_with_a_loop():
-    X, angles = sample_ring(300, 3)
+@pytest.mark.parametrize("seed", range(4))
+def test_thin_ring_without_the_option_is_one_lineage_with_a_loop(seed):
+    X, angles = sample_ring(300, 3, seed)
     X = 0.3 * X[:, :2] + 7 * np.column_stack([np.cos(angles), np.sin(angles)])
     trajectory = infer_trajectory(X, 0)
     assert (len(trajectory.lineages), trajectory.has_loop, trajectory.phase, trajectory.warnings) == (
@@ -40,6 +41,11 @@ def test_thin_ring_without_the_option_is_one_lineage_with_a_loop():
         None,
         (),
     )
+
+
+def test_open_arc_has_no_loop():
+    X, angles = sample_ring()
+    assert not infer_trajectory(X[angles < 5.2], int(angles.argmin()), n_resamples=0).has_loop
 
 
 def test_too_few_rows_for_a_cycle_are_refused():

@@ -8,6 +8,7 @@ import numpy as np
 
 from branchlab._utils.progress import create_progress_bar
 from branchlab._utils.threads import map_in_threads
+from branchlab.finder.calibration import MIN_VALLEY_EVIDENCE
 from branchlab.finder.clusters.clustering import Clustering
 from branchlab.finder.clusters.links import Link, relabel_links
 from branchlab.finder.graph import SEARCH_SAMPLE_SIZE, label_components
@@ -31,13 +32,11 @@ class _Round(NamedTuple):
 # Only thin lines with mostly strong forks are joined across a saddle up to 25 times sparser. Where the clusters
 # overlap, one strong fork suffices.
 _LOOSE_ROUND, _TIGHT_ROUND = _Round(5, 4, 0.5), _Round(1.5, 1.5, 1)
-# Of a valley within a continuum. A deeper one is a gap, except in over three columns, where a neck has such a ratio.
-_MIN_DENSITY_RATIO = 0.05
+_MIN_DENSITY_RATIO = 0.05  # Of a valley within a continuum. A deeper one is a gap.
 _MAX_SET_SIZE = 30  # More clusters leave each too few of the searched rows.
 # The forks of a continuum override significant valleys, so their evidence must exceed the weakest by this much.
 _MIN_EVIDENCE_MARGIN = 10
-# Of that valley's evidence, since a neck in many dimensions can look like a deep valley.
-_VALLEY_WEIGHT = 0.75
+_VALLEY_WEIGHT = 0.75  # Of that valley's evidence.
 # Of the branches' length to their chords'. It rejects a path through unrelated clusters.
 _MAX_TORTUOSITY = 2.5
 
@@ -64,6 +63,7 @@ def fit_model(
         for index, rows in enumerate(group_rows(clustering.clusters, cluster_count))
     ]
     row_count = sum(map(len, members))
+    has_necks = points.shape[1] > 3  # A narrow neck then looks like a deep valley, so depth says nothing.
     touching: list[list[int]] = [[] for _ in members]
     for link in links:
         if link.height_ratio < _LOOSE_ROUND.max_height_ratio:
@@ -81,12 +81,13 @@ def fit_model(
         )
         if len(parts) > 1:
             evidence = min(link.valley.evidence for link in links if {link.a, link.b} <= {*indices})
+            evidence = min(evidence, MIN_VALLEY_EVIDENCE) if has_necks else evidence
             if not _is_continuum(search.branching, parts, limits, evidence):
                 return None
         bar.update(len(indices))
         return search
 
-    min_ratio = _MIN_DENSITY_RATIO if points.shape[1] <= 3 else 0
+    min_ratio = 0 if has_necks else _MIN_DENSITY_RATIO
     joining_links = [link for link in links if link.valley.density_ratio >= min_ratio and not is_fixed]
     searches: dict[tuple[int, ...], BranchSearch] = {}
     with create_progress_bar(cluster_count, "search") as bar:

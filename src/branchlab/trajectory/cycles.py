@@ -1,74 +1,45 @@
-"""Loops in an ordering, and each point's phase on a cycle."""
+"""Rings in a set of points, and each point's phase on a cycle."""
 
 from itertools import combinations
 
 import numpy as np
 from scipy.sparse import diags_array
-from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
-from scipy.spatial.distance import cdist
 
 from branchlab.trajectory.graph import Graph
 from branchlab.trajectory.ordering import Ordering
-from branchlab.trajectory.tips import MAX_BATCH_OFFSET
 
-_LEVEL_COUNT = (
-    5  # Intervals of pseudotime with equal counts. A loop shows if its two sides are apart throughout one.
-)
-_MIN_LOOP_SHARE = 0.15  # Of an interval's points for a part, and of a part's boundary for one to another.
 _AXIS_COUNT = 3  # A cycle is sought in the planes of this many leading axes. A saddle shape needs the third.
+_MIN_ROUNDNESS = 0.97  # The mean radius over the RMS radius. A ring has 1, a disc 0.94 and a Gaussian 0.89.
+_MAX_RING_GAP = np.pi / 8  # An arc with a wider gap is a bent path.
 
 
 def has_loop(ordering: Ordering) -> bool:
-    """Return True if the points separate and meet again, which is a cycle in the Reeb graph of their times.
+    """Return True if the points form a closed ring in a plane of their principal components, and time runs around it.
 
-    The nodes of that graph are the connected parts of each interval of time. Parts that lie side by side
-    are one node. Slight parts, and slight boundaries between them, are ignored.
+    On a path with a cell cycle they form a ring too, but every angle has both early and late points.
     """
-    times, sharp_edges = ordering.times, ordering.denoised_weights.tocoo()
-    levels = np.searchsorted(np.sort(times), times) * _LEVEL_COUNT // len(times)
-    sharp_edges.data = sharp_edges.data * (levels[sharp_edges.row] == levels[sharp_edges.col])
-    parts = connected_components(sharp_edges > 0, directed=False)[1]
-    members = (
-        parts == np.flatnonzero(np.bincount(parts) > _MIN_LOOP_SHARE * len(times) / _LEVEL_COUNT)[:, None]
-    )
-    centers, part_levels = (
-        members @ ordering.denoised / members.sum(axis=1)[:, None],
-        levels[members.argmax(axis=1)],
-    )
-    is_batch = (cdist(centers, centers) <= MAX_BATCH_OFFSET * times.max()) & (
-        part_levels[:, None] == part_levels
-    )
-    count, nodes = connected_components(is_batch)
-    members = np.eye(count)[:, nodes] @ members
-    cuts = members @ (ordering.graph.weights @ members.T)
-    np.fill_diagonal(cuts, 0)
-    totals = cuts.sum(axis=1)
-    adjacency = 1 * (cuts > _MIN_LOOP_SHARE * np.minimum.outer(totals, totals))
-    cycle_count = adjacency.sum() // 2 - len(adjacency) + connected_components(adjacency)[0]
-    return bool(
-        cycle_count > np.trace(adjacency @ adjacency @ adjacency) // 6
-    )  # A triangle encloses no hole.
+    ring = _select_ring(_list_principal_planes(ordering.denoised))
+    if np.abs(ring).mean() < _MIN_ROUNDNESS:
+        return False
+    angles = np.sort(np.angle(ring))
+    is_closed = np.diff(angles, append=angles[0] + 2 * np.pi).max() < _MAX_RING_GAP
+    is_early = ordering.times < np.median(ordering.times)
+    has_early_side = abs(ring[is_early].sum()) > np.abs(ring[is_early]).sum() / 3  # A half ring has 2 / pi.
+    return bool(is_closed and has_early_side)
 
 
 def compute_phases(points: np.ndarray, graph: Graph, starts: np.ndarray) -> np.ndarray:
-    """Return unit complex numbers, with the angle 0 at ``starts``.
+    """Return the angles in the roundest plane of principal or diffusion components, as unit complex numbers.
 
-    They are the angles in the plane, of principal or of diffusion components, that is most like a ring: with
-    both axes standardised, a ring has the largest possible mean radius.
+    The angle is 0 at ``starts``.
     """
-    denoised = graph.smooth_values(points)
     scaling = diags_array(graph.degrees**-0.5)
     start_vector = np.cos(np.arange(len(points)))  # ARPACK's own is random.
-    diffusion = (
-        scaling
-        @ eigsh(scaling @ graph.weights @ scaling, _AXIS_COUNT, which="LA", v0=start_vector, tol=1e-4)[1]
-    )
-    principal = np.linalg.svd(denoised - denoised.mean(axis=0), full_matrices=False)[0][:, :_AXIS_COUNT]
-    planes = [principal[:, list(pair)] for pair in combinations(range(principal.shape[1]), 2)]
-    planes.append(diffusion[:, :2])  # The last eigenvector is constant.
-    rings = [(plane - plane.mean(axis=0)) / plane.std(axis=0) @ [1, 1j] for plane in planes]
-    phases = np.exp(1j * np.angle(max(rings, key=lambda ring: np.abs(ring).mean())))
+    eigenvectors = eigsh(scaling @ graph.weights @ scaling, 3, which="LA", v0=start_vector, tol=1e-4)[1]
+    diffusion_plane = scaling @ eigenvectors[:, :2]  # The last eigenvector is constant.
+    ring = _select_ring([*_list_principal_planes(graph.smooth_values(points)), diffusion_plane])
+    phases = np.exp(1j * np.angle(ring))
     phases *= np.exp(-1j * np.angle(phases[starts].mean()))
     # The data give no direction. This one does not depend on the arbitrary signs of the axes.
     return phases if phases.imag.mean() >= 0 else phases.conj()
@@ -78,3 +49,16 @@ def compute_phase_errors(phases: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Return the absolute angles between two sets of phases, at their best rotation and direction."""
     differences = max(phases * other.conj(), phases * other, key=lambda values: abs(values.mean()))
     return np.abs(np.angle(differences * differences.mean().conj()))
+
+
+def _list_principal_planes(points: np.ndarray) -> list[np.ndarray]:
+    components = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[0][:, :_AXIS_COUNT]
+    return [components[:, list(pair)] for pair in combinations(range(components.shape[1]), 2)]
+
+
+def _select_ring(planes: list[np.ndarray]) -> np.ndarray:
+    """Return as complex numbers the plane with the largest mean radius, after scaling each to an RMS radius of 1."""
+    rings = [
+        (plane - plane.mean(axis=0)) / (np.sqrt(2) * plane.std(axis=0) + 1e-30) @ [1, 1j] for plane in planes
+    ]
+    return max(rings, key=lambda ring: np.abs(ring).mean(), default=np.zeros(1, complex))

@@ -1,6 +1,5 @@
 """Fit a tree or a cycle to the landmarks that are connected to the root."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from branchlab.trajectory.ordering import order_points, refine_times
 from branchlab.trajectory.refits import Refitter, Subsample
 from branchlab.trajectory.tips import Tip, create_tip, find_tips
 from branchlab.trajectory.tree import Segment, assign_segments, build_segments, trace_lines
-from branchlab.trajectory.votes import MIN_SUPPORT, Votes
+from branchlab.trajectory.votes import Votes
 
 _MAX_PHASE_ERROR = np.pi / 6  # A refit supports a cycle if its mean error is below this.
 
@@ -35,16 +34,14 @@ class _Refit(NamedTuple):
 
     tips: list[Tip]
     times: np.ndarray
-    has_loop: bool
 
 
 def fit_tree(refitter: Refitter, given_tips: list[np.ndarray]) -> Fit:
     """Order the points, and end a lineage at each of ``given_tips`` or else at each tip that most refits find."""
     points, graph, starts, _ = refitter
     ordering = order_points(points, graph, starts)
-    found_tips, is_looped = find_tips(ordering), has_loop(ordering)
-    refits = refitter._replace(starts=ordering.starts).run_refits(partial(_refit_tree, checks_loop=is_looped))
-    is_looped &= sum(refit.has_loop for refit in refits) >= MIN_SUPPORT * len(refits)
+    found_tips = find_tips(ordering)
+    refits = refitter._replace(starts=ordering.starts).run_refits(_refit_tree)
     votes = Votes([refit.tips for refit in refits] or [found_tips], ordering.denoised)
     tips = [create_tip(rows[np.argsort(-ordering.times[rows])], graph.neighbor_count) for rows in given_tips]
     tips = tips or votes.select_tips(found_tips, ordering.distances)
@@ -60,7 +57,7 @@ def fit_tree(refitter: Refitter, given_tips: list[np.ndarray]) -> Fit:
     deviations = [np.abs(each.times * times.sum() / (each.times.sum() or 1) - times) for each in refits]
     margins = _compute_margins(points - positions, deviations)
     support = support if refits else np.full(len(support), np.nan)
-    return Fit(times, margins, fates, segments, lines, tips + rejected, support, is_looped)
+    return Fit(times, margins, fates, segments, lines, tips + rejected, support, has_loop(ordering))
 
 
 def fit_cycle(refitter: Refitter) -> Fit:
@@ -90,7 +87,7 @@ def _covers_tip(given_rows: np.ndarray, tip: Tip) -> bool:
     return np.isin(tip.end_rows, given_rows).mean() >= 0.5 or np.isin(given_rows, tip.rows).mean() >= 1 / 3
 
 
-def _refit_tree(sample: Subsample, checks_loop: bool) -> _Refit:
+def _refit_tree(sample: Subsample) -> _Refit:
     ordering = order_points(sample.points, sample.graph, sample.starts)
     tips = [
         Tip(
@@ -99,7 +96,7 @@ def _refit_tree(sample: Subsample, checks_loop: bool) -> _Refit:
         )
         for tip in find_tips(ordering)
     ]
-    return _Refit(tips, ordering.times[sample.nearest], checks_loop and has_loop(ordering))
+    return _Refit(tips, ordering.times[sample.nearest])
 
 
 def _refit_cycle(sample: Subsample) -> np.ndarray:

@@ -68,7 +68,7 @@ class Trajectory:
     n_tips : int
         The number of leaves of the unrooted tree: 2 for a path, 3 for a Y.
     has_loop : bool
-        Whether the rows separate and meet again.
+        Whether the rows form a ring.
     warnings : tuple of str
         The reasons to distrust the result. Each was also issued as a ``TrajectoryWarning``.
     """

@@ -17,7 +17,7 @@ _MERGE_RATIO = 0.1
 # region must be nearly cut off, and a bulge of noise is no tip.
 _MAX_CONDUCTANCE_PER_DEPTH = 1.8
 # Tips that are nearer than this fraction of their pseudotime, and than their own length, run side by side.
-MAX_BATCH_OFFSET = 0.2
+_MAX_BATCH_OFFSET = 0.2
 
 
 class Tip(NamedTuple):
@@ -64,7 +64,7 @@ def _unite_parallel_tips(tips: list[Tip], ordering: Ordering) -> list[Tip]:
     """Unite each pair of tips that run side by side, as one lineage does in two batches."""
     united, times = dict(enumerate(tips)), ordering.times
     centers = [ordering.denoised[tip.end_rows].mean(axis=0) for tip in tips]
-    limits = [min(MAX_BATCH_OFFSET * times[tip.rows[0]], np.ptp(times[tip.rows])) for tip in tips]
+    limits = [min(_MAX_BATCH_OFFSET * times[tip.rows[0]], np.ptp(times[tip.rows])) for tip in tips]
     for a, b in combinations(range(len(tips)), 2):
         if {a, b} <= united.keys() and np.linalg.norm(centers[a] - centers[b]) < min(limits[a], limits[b]):
             united[a] = Tip(*map(np.append, united[a], united.pop(b)))

@@ -70,6 +70,8 @@ def trace_lines(
         positions[rows] = np.column_stack(
             [np.interp(times[rows], line[:, 0], values) for values in line.T[1:]]
         )
+    for line in lines:
+        line[1:-1] = (line[:-2] + 2 * line[1:-1] + line[2:]) / 4  # The means of single bands zigzag.
     return [line[:, 1:] for line in lines], positions
 
 

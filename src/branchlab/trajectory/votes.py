@@ -4,7 +4,7 @@ import numpy as np
 
 from branchlab.trajectory.tips import Tip
 
-MIN_SUPPORT = 2 / 3
+_MIN_SUPPORT = 2 / 3
 # Of the longest lineage. A shorter one is usually the part of the start population that lies behind the root.
 _MIN_LENGTH_FRACTION = 0.3
 
@@ -47,7 +47,7 @@ class Votes:
         The result is sorted by support, and then by ``distances`` from the root.
         """
         tips = (tips + self.list_unmatched(tips))[::-1]  # On a tie, the tip of a refit is removed first.
-        while (support := self.compute_support(tips)).min() < MIN_SUPPORT and len(tips) > 1:
+        while (support := self.compute_support(tips)).min() < _MIN_SUPPORT and len(tips) > 1:
             del tips[support.argmin()]
         lengths = np.array([distances[tip.end_rows].mean() for tip in tips])
         is_long = lengths >= _MIN_LENGTH_FRACTION * lengths.max()
