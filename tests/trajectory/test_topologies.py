@@ -56,6 +56,7 @@ def draw_ring(seed):
     return X, int(angles.argmin()), np.pi - np.abs(angles - np.pi), 1
 
 
+@pytest.mark.integration
 @pytest.mark.filterwarnings("ignore::branchlab.errors.TrajectoryWarning")
 @pytest.mark.parametrize(
     "draw",
