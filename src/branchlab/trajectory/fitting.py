@@ -69,7 +69,7 @@ def fit_cycle(refitter: Refitter) -> Fit:
     (line,), positions = trace_lines(
         [Segment(-1, 0, 2 * np.pi, (0,))], np.zeros(len(points), int), points, angles
     )
-    line = np.vstack([line[1:], line[:1]])
+    line = np.vstack([line[1:], line[1:2]])
     radius = np.linalg.norm(line - line.mean(axis=0), axis=1).mean() or 1
     errors = [compute_phase_errors(phases, each) for each in refitter.run_refits(_refit_cycle)]
     margins = _compute_margins(points - positions, [radius * each for each in errors])
