@@ -182,3 +182,8 @@ def test_intervals_from_a_root_mask_cover_93_to_98_percent():
         low, high = infer_trajectory(X, times < 3).pseudotime_interval.T
         coverages.append(np.mean((low <= times) & (times <= high)))
     assert 0.93 <= np.mean(coverages) <= 0.98
+
+
+def test_row_of_zeros_is_refused_under_the_cosine_metric():
+    with pytest.raises(InputError, match="first is at index 3"):
+        infer_trajectory(np.vstack([np.eye(3), np.zeros(3)]), 0, metric="cosine")

@@ -41,6 +41,16 @@ def check_points(X: ArrayLike) -> np.ndarray:
     return points
 
 
+def check_nonzero_rows(table: np.ndarray) -> np.ndarray:
+    """Return ``table`` if each of its rows has a direction, as the cosine metric requires."""
+    if len(zero_rows := np.flatnonzero(~table.any(axis=1))):
+        raise InputError(
+            f"metric='cosine' needs a direction for every row, but X has only zeros in {len(zero_rows):,} "
+            f"of its rows. The first is at index {zero_rows[0]}."
+        )
+    return table
+
+
 def encode_labels(labels: Any, n_points: int, name: str) -> np.ndarray:
     """Encode hashable labels as 0, 1, ... in order of appearance. A missing value gets its own code."""
     import pandas as pd

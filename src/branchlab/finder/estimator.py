@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from branchlab._utils.sampling import draw_rows, find_distinct_rows, sort_by_radius
 from branchlab._utils.threads import limit_native_threads, limit_threads
 from branchlab._utils.transforms import fit_table_transform, normalize_rows
-from branchlab._utils.validation import check_alpha, check_choice, check_integer
+from branchlab._utils.validation import check_alpha, check_choice, check_integer, check_nonzero_rows
 from branchlab.errors import InputError, ParameterError
 from branchlab.finder import tables
 from branchlab.finder.clusters.clustering import create_fixed_clustering, create_single_cluster, find_clusters
@@ -324,14 +324,7 @@ class BranchFinder(ClusterMixin, BaseEstimator):
                 "which does not make it dense."
             )
         table = validate_data(self, X, dtype=[np.float64, np.float32], **options)
-        if self.metric == "euclidean":
-            return table
-        if len(zero_rows := np.flatnonzero(~table.any(axis=1))):
-            raise InputError(
-                f"metric='cosine' needs a direction for every row, but X has only zeros in {len(zero_rows):,} "
-                f"of its rows. The first is at index {zero_rows[0]}."
-            )
-        return normalize_rows(table)
+        return table if self.metric == "euclidean" else normalize_rows(check_nonzero_rows(table))
 
     def _check_parameters(self, clusters: ArrayLike | None) -> None:
         check_alpha(self.alpha)

@@ -13,7 +13,7 @@ from sklearn.utils import check_array
 from branchlab._utils.sampling import sample_rows
 from branchlab._utils.threads import limit_native_threads
 from branchlab._utils.transforms import LinearTransform, fit_subspace, fit_table_transform, normalize_rows
-from branchlab._utils.validation import check_choice, check_integer
+from branchlab._utils.validation import check_choice, check_integer, check_nonzero_rows
 from branchlab.errors import InputError, ParameterError, TrajectoryWarning
 from branchlab.trajectory import tables
 from branchlab.trajectory.arguments import check_distinct_tips, check_labels, check_selection, check_tips
@@ -196,7 +196,7 @@ def _check_table(X: ArrayLike, metric: str) -> np.ndarray:
         table = check_array(X, dtype=[np.float64, np.float32], ensure_min_features=2, input_name="X")
     except (TypeError, ValueError) as error:
         raise InputError(str(error)) from None
-    return table if metric == "euclidean" else normalize_rows(table)
+    return table if metric == "euclidean" else normalize_rows(check_nonzero_rows(table))
 
 
 def _embed_rows(transform: LinearTransform, metric: str, X: ArrayLike) -> np.ndarray:

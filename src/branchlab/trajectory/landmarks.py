@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from branchlab._utils.sampling import find_distinct_rows
+from branchlab._utils.sampling import find_distinct_rows, sort_by_radius
 from branchlab._utils.transforms import CHUNK_SIZE
 from branchlab.hierarchy.neighbors import find_neighbors
 
@@ -13,9 +13,8 @@ _MIN_SELECTION_SIZE = 15  # Landmarks of a root mask or a tip, so that a rare on
 _INTERPOLATION_COUNT = 8  # Nearest landmarks of a row.
 # An outlier is this many times farther from those landmarks than their own, or nearly any, neighbourhood radius.
 _OUTLIER_RATIO = 3
-_BACKGROUND_RATIO = (
-    5  # Of the upper quartile of the radii. In the plane, background is then 25 times sparser.
-)
+# Of the upper quartile of the radii. In the plane, background is then 25 times sparser.
+_BACKGROUND_RATIO = 5
 _MIN_CHAIN_VARIANCE = 0.95  # The fraction along one axis, from which neighbouring sparse rows form a chain.
 
 
@@ -52,14 +51,7 @@ def select_landmarks(
     The choice depends neither on the order of the rows, nor on a rotation of the columns.
     """
     rows, inverse = find_distinct_rows(points)
-    center = points.mean(axis=0, dtype=np.float64)
-    radii = np.concatenate(
-        [
-            np.square(chunk - center).sum(axis=1)
-            for chunk in np.split(points, range(CHUNK_SIZE, len(points), CHUNK_SIZE))
-        ]
-    )
-    order = np.argsort(radii[rows], kind="stable")[rng.permutation(len(rows))]
+    order = sort_by_radius(points, rows)[rng.permutation(len(rows))]
     ranks = np.argsort(order)[inverse]
     selections = [np.unique(ranks[selection]) for selection in (starts, *tips)]
     chosen = [
